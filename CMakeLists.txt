@@ -1,0 +1,90 @@
+cmake_minimum_required(VERSION 3.25)
+
+# Once CUDA is enabled, CMake's own default can no longer be told from a choice.
+if(DEFINED CMAKE_CUDA_ARCHITECTURES OR DEFINED ENV{CUDAARCHS})
+  set(weft_architectures_chosen TRUE)
+endif()
+
+project(weft VERSION 0.1.0 DESCRIPTION "Tensor operations over strided views, at memory speed" LANGUAGES CXX CUDA)
+
+option(WEFT_WARNINGS_AS_ERRORS "Fail weft's own build on a warning" OFF)
+option(WEFT_INSTALL "Install weft's package" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/architectures.cmake)
+include(cmake/weft-cuda20.cmake)
+include(cmake/warnings.cmake)
+
+find_package(CUDAToolkit 12.4 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(weft STATIC
+  detail/axes.cpp
+  detail/bind.cpp
+  detail/device.cpp
+  detail/explain.cpp
+  detail/grid.cpp
+  detail/layout.cpp
+  detail/map_plan.cpp
+  detail/memory_checks.cpp
+  detail/message.cpp
+  detail/overlap.cpp
+  detail/reach.cpp
+  detail/reduce_plan.cpp
+  detail/scratch.cpp
+  detail/batch_norm/checks.cpp
+  detail/batch_norm/entry.cpp
+  detail/batch_norm/bfloat16.cu
+  detail/batch_norm/float16.cu
+  detail/batch_norm/float32.cu
+  detail/batch_norm/float64.cu)
+add_library(weft::weft ALIAS weft)
+
+# Hidden, so that two shared libraries that contain weft do not bind to each other's copy.
+set_target_properties(weft PROPERTIES
+  POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden
+  CUDA_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  CUDA_SEPARABLE_COMPILATION OFF)
+
+target_include_directories(weft PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(weft PUBLIC cxx_std_20 $<BUILD_INTERFACE:cuda_std_20>)
+
+# These four only warn that device code calls a host function, and the kernel then stores nothing.
+target_compile_options(weft PUBLIC
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda;--diag-error=20011,20013,20014,20015>")
+
+# One runtime for weft and the target that links it, since each runtime knows only its own kernels.
+set(weft_shared_runtime "$<STREQUAL:$<UPPER_CASE:$<TARGET_PROPERTY:CUDA_RUNTIME_LIBRARY>>,SHARED>")
+target_link_libraries(weft
+  PUBLIC "$<IF:${weft_shared_runtime},CUDA::cudart,CUDA::cudart_static>"
+  PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+weft_enable_warnings(weft)
+
+if(WEFT_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests" ON)
+  option(WEFT_BUILD_EXAMPLES "Build the examples, which the tests also do" OFF)
+  option(WEFT_BUILD_BENCH "Build the benchmark's native side" OFF)
+  option(WEFT_REQUIRE_GPU "Fail the GPU tests where there is no GPU, instead of skipping them" OFF)
+  if(BUILD_TESTING OR WEFT_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+  endif()
+  if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+  endif()
+  if(WEFT_BUILD_BENCH)
+    add_subdirectory(bench)
+  endif()
+endif()

@@ -1,0 +1,39 @@
+// The benchmark's native ops, by name.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+#include <weft/executor.hpp>
+#include <weft/operands.hpp>
+#include <weft/view.hpp>
+
+namespace bench {
+
+struct call {
+  weft::gpu on;
+  std::vector<weft::any_view> outputs;
+  std::vector<weft::any_view> inputs;
+  weft::axes axes;
+  void* scratch;
+  std::size_t scratch_bytes;
+
+  template <class T>
+  [[nodiscard]] weft::view<T> out(std::size_t i = 0) const {
+    return outputs.at(i).as<T>();
+  }
+  template <class T>
+  [[nodiscard]] weft::view<T> in(std::size_t i = 0) const {
+    return inputs.at(i).as<T>();
+  }
+};
+
+using op_table = std::map<std::string, void (*)(const call&)>;
+
+op_table map_ops();
+op_table reduction_ops();
+op_table batch_norm_ops();
+op_table cub_ops();
+
+}  // namespace bench

@@ -1,0 +1,41 @@
+"""GPU time per call with a cold cache: calls on rotating inputs, in one CUDA graph, by the median replay."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+import torch
+
+COLD_BYTES = 400_000_000  # eight times an H100's L2
+LEAST_CALLS = 8
+REPLAYS, WARM_UP_REPLAYS = 7, 2
+
+
+def set_count(size: int) -> int:
+    return max(2, min(64, -(-COLD_BYTES // size)))
+
+
+def microseconds(calls: Sequence[Callable[[], object]]) -> float:
+    """`calls` has one call for each set of inputs."""
+    for call in calls[:2]:
+        call()
+    torch.cuda.synchronize()
+    sequence = list(calls) * max(1, LEAST_CALLS // len(calls))
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        results = [call() for call in sequence]  # Kept, so that no call writes where the one before it did.
+    times = []
+    for _ in range(WARM_UP_REPLAYS + REPLAYS):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        times.append(start.elapsed_time(end) * 1e3 / len(results))
+    return float(statistics.median(times[WARM_UP_REPLAYS:]))
+
+
+@cache
+def floor(size: int) -> float:
+    """The time of a plain kernel that reads half of `size` bytes and writes the other half."""
+    return microseconds([partial(torch.neg, torch.randn(size // 8, device="cuda")) for _ in range(set_count(size))])

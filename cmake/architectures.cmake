@@ -1,0 +1,16 @@
+# The user's architectures, else this machine's GPUs, else sm_75 with PTX, which every later GPU can run.
+if(NOT weft_architectures_chosen)
+  if(CMAKE_CUDA_ARCHITECTURES_NATIVE MATCHES "^[0-9]")
+    string(REPLACE "-real" "" weft_architectures "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
+  else()
+    set(weft_architectures 75)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${weft_architectures}" CACHE STRING "CUDA architectures" FORCE)
+  message(STATUS "weft: no CMAKE_CUDA_ARCHITECTURES given, so building for ${weft_architectures}")
+endif()
+
+foreach(weft_architecture IN LISTS CMAKE_CUDA_ARCHITECTURES)
+  if(weft_architecture MATCHES "^([0-9]+)" AND CMAKE_MATCH_1 LESS 75)
+    message(FATAL_ERROR "weft needs sm_75 or later, but CMAKE_CUDA_ARCHITECTURES has ${weft_architecture}")
+  endif()
+endforeach()

@@ -1,0 +1,15 @@
+# The installed package. It holds no absolute path, so it can be moved.
+include(CMakePackageConfigHelpers)
+
+set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
+install(TARGETS weft EXPORT weft-targets)
+install(DIRECTORY include/weft TYPE INCLUDE)
+install(EXPORT weft-targets NAMESPACE weft:: DESTINATION ${weft_package_dir})
+
+configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)
+write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES
+  ${PROJECT_BINARY_DIR}/weft-config.cmake
+  ${PROJECT_BINARY_DIR}/weft-config-version.cmake
+  cmake/weft-cuda20.cmake
+  DESTINATION ${weft_package_dir})

@@ -1,0 +1,80 @@
+// The planners' working material: lists of axes, and the index spaces and stride maps made from them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <weft/engine/indexing.hpp>
+#include <weft/engine/problem.hpp>
+
+namespace weft::detail {
+
+constexpr std::int64_t ceil_div(std::int64_t n, std::int64_t d) { return n / d + (n % d != 0 ? 1 : 0); }
+
+/// `extent` steps, each `scale` positions along axis `source` of the problem.
+struct loop_axis {
+  std::int64_t extent;
+  std::int64_t source;
+  std::int64_t scale = 1;
+
+  /// In elements.
+  [[nodiscard]] std::int64_t stride(const operand& of) const { return of.strides[source] * scale; }
+};
+
+/// Nested axes, innermost first.
+class axis_list {
+ public:
+  void push_back(const loop_axis& axis) { items_[size_++] = axis; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  const loop_axis& operator[](std::size_t i) const { return items_[i]; }
+  loop_axis& operator[](std::size_t i) { return items_[i]; }
+  [[nodiscard]] const loop_axis* begin() const { return items_.data(); }
+  [[nodiscard]] const loop_axis* end() const { return items_.data() + size_; }
+  loop_axis* begin() { return items_.data(); }
+  loop_axis* end() { return items_.data() + size_; }
+
+  [[nodiscard]] std::int64_t elements() const {
+    std::int64_t count = 1;
+    for (const loop_axis& axis : *this) count *= axis.extent;
+    return count;
+  }
+
+ private:
+  std::array<loop_axis, max_rank> items_{};
+  std::size_t size_ = 0;
+};
+
+/// The reduced or the kept axes of `work`, without those of extent 1, in the order in which `lead` lies in memory.
+/// Those along which it is broadcast come last. If one is empty, the list is one axis of no extent and no stride.
+axis_list axes_in_memory_order(const problem& work, bool reduced, const operand& lead);
+
+/// Joins each axis to the one inside it, where it continues that one in every operand.
+axis_list merged(const problem& work, const axis_list& axes);
+
+divisor divisor_of(std::int64_t value);
+index_space space_of(const axis_list& axes);
+
+/// For an operand with these strides along `axes`, in bytes.
+stride_map map_of(const axis_list& axes, const std::array<std::uint64_t, max_rank>& strides);
+stride_map map_of(const axis_list& axes, const operand& of);
+
+/// Batches of `depth` vectors of `width`, whose rows have at least `threads` vectors so that adjacent threads read
+/// adjacent memory.
+banding banding_of(const axis_list& axes, int width, int depth, int threads);
+
+/// Where a stride map has taken an operand after one pitch.
+inline std::uint64_t advance_of(const index_space& space, const stride_map& map, const banding& bands) {
+  return locate(space, map, 0, bands.pitch);
+}
+
+/// How to get `width` elements at a multiple of `width` in `space`. `elsewhere` is the bitwise or of the operand's
+/// address and of whatever else is added to it.
+access access_for(const operand& of, int width, const index_space& space, const stride_map& map,
+                  std::uint64_t elsewhere);
+
+/// The bitwise or of the amounts that a map can add to an address.
+std::uint64_t offset_bits(const stride_map& map);
+
+inline std::uint64_t address_of(const operand& of) { return reinterpret_cast<std::uint64_t>(of.data); }
+
+}  // namespace weft::detail

@@ -1,0 +1,161 @@
+// Finds an op's shape, and lays each operand along it.
+#include <algorithm>
+#include <weft/engine/problem.hpp>
+
+#include "message.hpp"
+#include "shapes.hpp"
+
+namespace weft::detail {
+namespace {
+
+dims zeros(std::int64_t count) {
+  dims result;
+  for (std::int64_t i = 0; i < count; ++i) result.push_back(0);
+  return result;
+}
+
+void name_operands(std::span<operand> operands, int outputs) {
+  int place = 0;
+  for (operand& one : operands) {
+    one.written = place < outputs;
+    one.name = one.written ? "output" : "input";
+    one.number = one.written ? place : place - outputs;
+    ++place;
+  }
+  if (outputs == 1) operands[0].number = -1;
+}
+
+std::int64_t axis_of(const problem& work, const operand& laid) {
+  const std::int64_t rank = work.shape.size();
+  if (laid.axis < -rank || laid.axis >= rank) {
+    fail(error_code::invalid_argument, work.op, laid, " names axis ", laid.axis, ", which shape ", work.shape,
+         " does not have");
+  }
+  return laid.axis < 0 ? laid.axis + rank : laid.axis;
+}
+
+void lay_along(const problem& work, operand& vector) {
+  const std::int64_t axis = axis_of(work, vector);
+  const dims& shape = vector.own.shape;
+  if (shape.size() != 1 || (shape[0] != work.shape[axis] && shape[0] != 1)) {
+    fail(error_code::bad_shape, work.op, vector, " with shape ", shape, " does not lie along axis ", axis, " of shape ",
+         work.shape);
+  }
+  vector.strides[axis] = shape[0] == 1 ? 0 : vector.own.strides[0];
+}
+
+void count_positions(const problem& work, operand& position) {
+  std::int64_t stride = 1;
+  for (std::int64_t axis = work.shape.size() - 1; axis >= 0; --axis) {
+    if (!work.reduces(axis)) continue;
+    position.strides[axis] = stride;
+    stride *= work.shape[axis];
+  }
+}
+
+void lay_out(const problem& work, operand& one) {
+  if (one.kind == operand_kind::tensor) {
+    const std::optional<dims> strides = broadcast_strides(one.own, work.shape);
+    if (!strides) {
+      fail(error_code::bad_shape, work.op, one, " with shape ", one.own.shape,
+           " does not broadcast to the output's shape ", work.shape);
+    }
+    one.strides = *strides;
+    return;
+  }
+  one.strides = zeros(work.shape.size());
+  if (one.kind == operand_kind::along) lay_along(work, one);
+  if (one.kind == operand_kind::coordinate) one.strides[axis_of(work, one)] = 1;
+  if (one.kind == operand_kind::position) count_positions(work, one);
+}
+
+dims common_shape(const char* op, std::span<const operand> inputs) {
+  dims shape;
+  for (const operand& input : inputs) {
+    if (input.kind != operand_kind::tensor) continue;
+    const dims& own = input.own.shape;
+    const std::int64_t rank = std::max(shape.size(), own.size());
+    dims joined;
+    for (std::int64_t from_end = rank; from_end > 0; --from_end) {
+      const std::int64_t a = from_end > shape.size() ? 1 : shape[shape.size() - from_end];
+      const std::int64_t b = from_end > own.size() ? 1 : own[own.size() - from_end];
+      if (a != b && a != 1 && b != 1) {
+        fail(error_code::bad_shape, op, input, " with shape ", own, " does not broadcast against the shape ", shape,
+             " of the inputs before it");
+      }
+      joined.push_back(a == 1 ? b : a);
+    }
+    shape = joined;
+  }
+  check_shape(op, shape);
+  return shape;
+}
+
+unsigned reduced_bits(const char* op, const axis_selection& selection, std::int64_t rank) {
+  if (selection.all) return (1U << rank) - 1;
+  unsigned bits = 0;
+  for (const std::int64_t given : selection.list) {
+    const std::int64_t axis = resolve_axis(op, given, rank);
+    if (((bits >> axis) & 1U) != 0)
+      fail(error_code::invalid_argument, op, "axes ", selection.list, " repeat axis ", axis);
+    bits |= 1U << axis;
+  }
+  return bits;
+}
+
+void lay_out_reduced(const problem& work, operand& output) {
+  dims dropped;
+  dims kept_as_one;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (!work.reduces(axis)) dropped.push_back(work.shape[axis]);
+    kept_as_one.push_back(work.reduces(axis) ? 1 : work.shape[axis]);
+  }
+  const bool has_ones = output.own.shape == kept_as_one;
+  if (!has_ones && output.own.shape != dropped) {
+    fail(error_code::bad_shape, work.op, output, " has shape ", output.own.shape, ", but reducing shape ", work.shape,
+         " gives ", dropped, " or ", kept_as_one);
+  }
+  output.strides = zeros(work.shape.size());
+  std::int64_t next = 0;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (!work.reduces(axis)) output.strides[axis] = output.own.strides[has_ones ? axis : next++];
+  }
+}
+
+}  // namespace
+
+problem bind_map(const char* op, std::span<operand> operands, int outputs) {
+  name_operands(operands, outputs);
+  const problem work{op, operands, outputs, operands[0].own.shape, 0};
+  for (operand& one : operands) {
+    if (one.written && one.own.shape != work.shape) {
+      fail(error_code::bad_shape, op, one, " has shape ", one.own.shape, ", but output 0 has shape ", work.shape);
+    }
+    lay_out(work, one);
+  }
+  return work;
+}
+
+problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced,
+                    bool needs_elements) {
+  name_operands(operands, outputs);
+  const dims shape = common_shape(op, operands.subspan(static_cast<std::size_t>(outputs)));
+  const problem work{op, operands, outputs, shape, reduced_bits(op, selection_of(reduced), shape.size())};
+  for (std::int64_t axis = 0; needs_elements && axis < shape.size(); ++axis) {
+    if (work.reduces(axis) && shape[axis] == 0) {
+      fail(error_code::bad_shape, op, "axis ", axis, " of shape ", shape,
+           " is empty, and this reducer has no result over nothing");
+    }
+  }
+  for (operand& one : operands) {
+    if (one.written) one.role = operand_role::per_group;
+    if (one.written && one.kind == operand_kind::tensor) {
+      lay_out_reduced(work, one);
+    } else {
+      lay_out(work, one);
+    }
+  }
+  return work;
+}
+
+}  // namespace weft::detail

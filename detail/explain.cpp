@@ -1,0 +1,56 @@
+// Plans as text.
+#include <weft/engine/map_plan.hpp>
+#include <weft/engine/reduce_plan.hpp>
+
+#include "message.hpp"
+
+namespace weft::detail {
+namespace {
+
+std::string heading(const problem& work) {
+  dims reduced;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (work.reduces(axis)) reduced.push_back(axis);
+  }
+  return text(work.op, " of shape ", work.shape, reduced.size() == 0 ? "" : text(" over axes ", reduced), "\n");
+}
+
+std::string describe(const launch_config& launch) {
+  return text("grid ", dims{launch.grid.x, launch.grid.y, launch.grid.z}, " of ", launch.block.x, " threads");
+}
+
+std::string describe(const operand& one, const operand_plan& plan, int width) {
+  if (one.kind == operand_kind::scalar) return text("  ", one, ": a scalar\n");
+  if (!one.in_memory()) return text("  ", one, ": computed\n");
+  std::string how = text(width * one.element_size, "-byte accesses");
+  if (plan.mode == access::splat) how = "one element for each vector";
+  if (plan.mode == access::gather) how = "gathered element by element";
+  return text("  ", one, ": ", how, plan.repeats ? ", the same throughout a thread\n" : "\n");
+}
+
+}  // namespace
+
+std::string explain_host(const problem& work) { return heading(work) + "  one loop on the calling thread\n"; }
+
+std::string explain(const problem& work, const map_plan& plan, std::span<const operand_plan> operands) {
+  std::string result = text(heading(work), "  ", describe(plan.launch), ", each with ", plan.depth, " vectors of ",
+                            plan.width, ", ", plan.bands.pitch, " elements apart\n");
+  for (std::size_t i = 0; i < operands.size(); ++i) result += describe(work.operands[i], operands[i], plan.width);
+  return result;
+}
+
+std::string explain(const problem& work, const reduce_plan& plan, std::span<const reduce_input> inputs) {
+  std::string result = text(heading(work), "  ", plan.columns.size, plan.crosswise ? " columns of " : " rows of ",
+                            plan.steps.size, " elements, ", plan.lanes, " threads on each, ", plan.depth,
+                            " vectors of ", plan.width, " at a time\n  ", describe(plan.launch), "\n");
+  if (plan.partials() > 1) {
+    result += text("  a second kernel merges ", plan.partials(), " partial states for each group, from ",
+                   plan.scratch_bytes, " bytes of scratch\n");
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    result += describe(work.operands[static_cast<std::size_t>(work.outputs) + i], inputs[i].steps, plan.width);
+  }
+  return result;
+}
+
+}  // namespace weft::detail

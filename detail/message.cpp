@@ -1,0 +1,50 @@
+#include "message.hpp"
+
+#include <array>
+#include <charconv>
+#include <weft/view.hpp>
+
+namespace weft::detail {
+
+std::string to_text(double number) {
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr};
+}
+
+std::string to_text(const dims& values) {
+  std::string list;
+  for (const std::int64_t value : values) list += text(list.empty() ? "" : ", ", value);
+  return text("(", list, ")");
+}
+
+std::string to_text(dtype type) {
+  constexpr std::array names = {"float64",     "float32", "float16", "bfloat16", "float8_e4m3",
+                                "float8_e5m2", "int8",    "int16",   "int32",    "int64",
+                                "uint8",       "uint16",  "uint32",  "uint64",   "boolean"};
+  const auto value = static_cast<std::size_t>(type);
+  return value < names.size() ? names[value] : text("unknown (", static_cast<int>(type), ")");
+}
+
+std::string to_text(const operand& named) {
+  return named.number < 0 ? text(named.name) : text(named.name, " ", named.number);
+}
+
+void fail_too_many_axes() { fail(error_code::bad_shape, "dims", "more than ", max_rank, " axes"); }
+
+void fail_axis(const char* op, std::int64_t axis, std::int64_t rank) {
+  fail(error_code::invalid_argument, op, "axis ", axis, " is out of range for rank ", rank);
+}
+
+void fail_position(const dims& position, const dims& shape) {
+  fail(error_code::invalid_argument, "view", "position ", position, " is outside shape ", shape);
+}
+
+void fail_absent_view() { fail(error_code::missing_argument, "any_view::as", "the view is absent"); }
+
+void fail_dtype(const char* op, dtype found, std::initializer_list<dtype> accepted) {
+  std::string list;
+  for (const dtype type : accepted) list += text(list.empty() ? "" : " or ", type);
+  fail(error_code::bad_dtype, op, "the dtype is ", found, ", not ", list);
+}
+
+}  // namespace weft::detail

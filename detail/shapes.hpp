@@ -1,0 +1,26 @@
+// Rules on shapes and strides that views and ops share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <weft/engine/layout.hpp>
+
+namespace weft::detail {
+
+/// Refuses negative extents, and a product of the nonzero ones that overflows.
+void check_shape(const char* op, const dims& shape);
+
+/// The strides with which `from` repeats to fill `shape` by NumPy's rules, if it does. They are 0 where its extent
+/// is 1.
+std::optional<dims> broadcast_strides(const layout& from, const dims& shape);
+
+/// The least and greatest offset of an element, in elements from the first.
+struct offset_range {
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+};
+
+/// Nothing if an offset, or the distance between two, overflows.
+std::optional<offset_range> offsets_of(const layout& of);
+
+}  // namespace weft::detail

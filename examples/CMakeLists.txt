@@ -1,0 +1,21 @@
+function(weft_add_example name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE weft::weft)
+  weft_enable_warnings(${name})
+endfunction()
+
+add_library(square3 STATIC custom_op/square3.cu)
+target_link_libraries(square3 PUBLIC weft::weft)
+set_target_properties(square3 PROPERTIES POSITION_INDEPENDENT_CODE ON)
+weft_enable_warnings(square3)
+
+weft_add_example(broadcast_sum broadcast_sum.cu)
+weft_add_example(custom_op custom_op/main.cpp)
+target_link_libraries(custom_op PRIVATE square3)
+weft_add_example(agents agents.cu)
+weft_add_example(batch_norm batch_norm.cpp)
+
+set(WEFT_TORCH_PYTHON "" CACHE FILEPATH "A Python with PyTorch and scikit-image, for the extension example")
+if(WEFT_TORCH_PYTHON)
+  add_subdirectory(pytorch_extension)
+endif()

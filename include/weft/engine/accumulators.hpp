@@ -1,0 +1,136 @@
+// The arithmetic of the built-in reducers, written to the interface that a user's reducer has.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <weft/engine/convert.hpp>
+#include <weft/functors.hpp>
+
+namespace weft::detail {
+
+template <class Total, class Operation, int Identity>
+struct fold {
+  [[nodiscard]] WEFT_HOST_DEVICE Total identity() const { return Identity; }
+  [[nodiscard]] WEFT_HOST_DEVICE Total merge(Total a, Total b) const { return Operation{}(a, b); }
+  template <class T>
+  [[nodiscard]] WEFT_HOST_DEVICE Total step(Total total, T x) const {
+    return merge(total, static_cast<Total>(x));
+  }
+};
+
+template <class Real>
+struct mean_of : fold<Real, plus, 0> {
+  [[nodiscard]] WEFT_HOST_DEVICE Real finish(Real total, std::int64_t count) const {
+    return total / static_cast<Real>(count);
+  }
+};
+
+/// Sums deviations from a pivot, which costs three operations an element and no division. The pivot starts as the
+/// first element, and each merge moves it to the mean. The engines merge every few dozen steps at most, which bounds
+/// the cancellation that an outlier as first element can cause.
+template <class Real>
+struct moments_of {
+  struct state {
+    Real count, pivot, deviations, squares;
+  };
+  struct result {
+    Real mean, variance;
+  };
+
+  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {}; }
+
+  template <class T>
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, T element) const {
+    const auto x = static_cast<Real>(element);
+    const Real pivot = s.count == 0 ? x : s.pivot;
+    const Real deviation = x - pivot;
+    return {s.count + 1, pivot, s.deviations + deviation, s.squares + deviation * deviation};
+  }
+
+  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
+    const Real count = a.count + b.count;
+    const Real origin = a.count == 0 ? b.pivot : a.pivot;
+    const Real deviations = a.deviations + b.deviations + b.count * (b.pivot - origin);
+    const Real pivot = origin + deviations * rough_reciprocal(count);
+    a = moved(a, pivot);
+    b = moved(b, pivot);
+    return {count, pivot, a.deviations + b.deviations, a.squares + b.squares};
+  }
+
+  [[nodiscard]] WEFT_HOST_DEVICE result finish(state s, std::int64_t count) const {
+    const auto n = static_cast<Real>(count);
+    const Real offset = s.deviations / n;
+    return {s.pivot + offset, relu{}(s.squares / n - offset * offset)};
+  }
+
+ private:
+  WEFT_HOST_DEVICE static state moved(state s, Real pivot) {
+    const Real shift = s.pivot - pivot;
+    const Real deviations = s.deviations + s.count * shift;
+    return {s.count, pivot, deviations, s.squares + shift * (s.deviations + deviations)};
+  }
+
+  /// Any pivot near the mean serves, so a single-precision estimate does.
+  WEFT_HOST_DEVICE static Real rough_reciprocal(Real count) {
+    const float divisor = fmaxf(static_cast<float>(count), 1.0F);
+#ifdef __CUDA_ARCH__
+    return __fdividef(1.0F, divisor);
+#else
+    return 1.0F / divisor;
+#endif
+  }
+};
+
+template <class Real>
+struct logsumexp_of {
+  struct state {
+    Real peak, total;  ///< total is the sum of exp(x - peak)
+  };
+
+  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {lowest<Real>, 0}; }
+  template <class T>
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, T x) const {
+    return merge(s, {static_cast<Real>(x), 1});
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
+    const state high = a.peak < b.peak ? b : a;
+    const state low = a.peak < b.peak ? a : b;
+    // Equal peaks may be infinite, and then have no difference. A NaN peak reaches the total.
+    return {high.peak, high.total + low.total * (low.peak == high.peak ? Real{1} : std::exp(low.peak - high.peak))};
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE Real finish(state s, std::int64_t /*count*/) const {
+    return s.peak + std::log(s.total);
+  }
+};
+
+template <class T, bool Greatest>
+struct extreme {
+  [[nodiscard]] WEFT_HOST_DEVICE T identity() const { return Greatest ? lowest<T> : highest<T>; }
+  [[nodiscard]] WEFT_HOST_DEVICE T step(T best, T x) const { return merge(best, x); }
+  [[nodiscard]] WEFT_HOST_DEVICE T merge(T a, T b) const { return Greatest ? maximum{}(a, b) : minimum{}(a, b); }
+};
+
+template <class T, bool Greatest>
+struct extreme_position {
+  struct state {
+    T value;
+    std::int64_t position;
+  };
+
+  [[nodiscard]] WEFT_HOST_DEVICE state identity() const {
+    return {extreme<T, Greatest>{}.identity(), highest<std::int64_t>};
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state best, T x, std::int64_t position) const {
+    return merge(best, {x, position});
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
+    const bool keep = beats(a.value, b.value) || (!beats(b.value, a.value) && a.position < b.position);
+    return {keep ? a.value : b.value, keep ? a.position : b.position};
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t finish(state best, std::int64_t /*count*/) const { return best.position; }
+
+ private:
+  WEFT_HOST_DEVICE static bool beats(T a, T b) { return (Greatest ? b < a : a < b) || (is_nan(a) && !is_nan(b)); }
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,67 @@
+// An op's operands with their types erased, and the checks on them. It is all that the planner knows of a call.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <weft/engine/layout.hpp>
+#include <weft/executor.hpp>
+#include <weft/operands.hpp>
+
+namespace weft::detail {
+
+enum class operand_kind : std::uint8_t {
+  tensor,      ///< a view
+  along,       ///< a rank-1 view laid along `axis`
+  coordinate,  ///< the position along `axis`
+  position,    ///< the row-major position within the reduced axes
+  scalar,      ///< a value that the kernel gets as a parameter
+};
+
+/// An output may replace only an input of its own role, since the others are read at another time.
+enum class operand_role : std::uint8_t { per_element, per_group, scratch };
+
+struct operand {
+  operand_kind kind = operand_kind::scalar;
+  const void* data = nullptr;
+  std::int64_t element_size = 1;
+  std::int64_t alignment = 1;
+  layout own{};  ///< as the caller gave it
+  std::int64_t axis = 0;
+  const char* name = "input";  ///< with `number`, unless that is negative, what an error calls it
+  int number = -1;
+  bool written = false;
+  operand_role role = operand_role::per_element;
+  dims strides{};  ///< along the axes of the op's shape, in elements; `bind_map` or `bind_reduce` sets them
+
+  [[nodiscard]] bool in_memory() const { return kind == operand_kind::tensor || kind == operand_kind::along; }
+};
+
+struct problem {
+  const char* op;
+  std::span<const operand> operands;  ///< the outputs, then the inputs
+  int outputs;
+  dims shape;
+  unsigned reduced;  ///< a bit for each reduced axis
+
+  [[nodiscard]] bool reduces(std::int64_t axis) const { return ((reduced >> axis) & 1U) != 0; }
+};
+
+/// Checks the operands' shapes and broadcasts them to the outputs'. The result refers to `operands`.
+problem bind_map(const char* op, std::span<operand> operands, int outputs);
+
+/// Broadcasts the inputs against each other, and checks the axes and the outputs' shapes.
+problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced, bool needs_elements);
+
+/// An op that is built from several stages checks its memory once, and its stages only their shapes.
+enum class checks : bool { shapes_only, all };
+
+/// Refuses null, misaligned and unreachable memory, spans that overflow, and outputs that overlap anything other than
+/// an identical input. The caller's scratch memory counts as an output.
+void check_memory(const host& on, const char* op, std::span<const operand> operands);
+void check_memory(const gpu& on, const char* op, std::span<const operand> operands);
+
+/// The host executor has one way to run each op, so its plan is the problem itself.
+std::string explain_host(const problem& work);
+
+}  // namespace weft::detail

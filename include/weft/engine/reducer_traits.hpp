@@ -1,0 +1,34 @@
+// What the engines require of a reducer.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+namespace weft::detail {
+
+template <class Reducer>
+using state_of = std::remove_cvref_t<decltype(std::declval<const Reducer&>().identity())>;
+
+template <class Reducer>
+concept has_identity = requires(const Reducer& reducer) { reducer.identity(); };
+
+template <class Reducer, class... Values>
+concept has_step = requires(const Reducer& reducer, state_of<Reducer> state, Values... values) {
+  state = reducer.step(state, values...);
+};
+
+template <class Reducer>
+concept has_merge = requires(const Reducer& reducer, state_of<Reducer> state) { state = reducer.merge(state, state); };
+
+template <class Reducer>
+concept has_finish =
+    requires(const Reducer& reducer, state_of<Reducer> state, std::int64_t count) { reducer.finish(state, count); };
+
+/// It has a `finish` that the engines cannot call, and which must not be passed over in silence.
+template <class Reducer>
+concept has_unusable_finish =
+    !has_finish<Reducer> &&
+    (requires { &Reducer::finish; } || requires(Reducer reducer, state_of<Reducer> state) { reducer.finish(state); });
+
+}  // namespace weft::detail

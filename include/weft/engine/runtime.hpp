@@ -1,0 +1,54 @@
+// All that the engines ask of CUDA: the device's facts, a launch, and scratch memory.
+#pragma once
+
+#include <cstddef>
+#include <weft/executor.hpp>
+
+namespace weft::detail {
+
+/// What planning and checking need to know of a GPU. Tests fill one in for a GPU that they do not have.
+struct device_facts {
+  int ordinal = 0;
+  int multiprocessors = 0;
+  grid_limits grid{};
+  bool reads_pageable_memory = false;
+  bool has_memory_pools = false;
+};
+
+/// The smaller of each limit. One below 1 is an error.
+grid_limits narrowed(const char* op, const grid_limits& limits, const grid_limits& ceiling);
+
+/// The facts of the current device, with the grid narrowed to the executor's limits. No GPU is an error.
+device_facts facts_for(const gpu& on, const char* op);
+
+void launch_kernel(const gpu& on, const char* op, const void* kernel, const launch_config& config,
+                   std::size_t shared_bytes, void** parameters);
+
+/// Scratch memory starts on this boundary, and the arrays within it are laid out in multiples of it.
+inline constexpr std::size_t scratch_alignment = 256;
+
+constexpr std::size_t aligned_scratch(std::size_t bytes) {
+  return (bytes + scratch_alignment - 1) / scratch_alignment * scratch_alignment;
+}
+
+/// What a caller must provide, at any alignment, for an op that uses `bytes`.
+constexpr std::size_t scratch_to_provide(std::size_t bytes) { return bytes == 0 ? 0 : bytes + scratch_alignment - 1; }
+
+/// Uninitialized memory for the kernels that one op enqueues while this object lives.
+class scratch {
+ public:
+  scratch(const gpu& on, const char* op, std::size_t bytes);
+  scratch(const host& on, const char* op, std::size_t bytes);
+  scratch(const scratch&) = delete;
+  scratch& operator=(const scratch&) = delete;
+  ~scratch();
+
+  [[nodiscard]] std::byte* data() const { return static_cast<std::byte*>(memory_); }
+
+ private:
+  void* memory_ = nullptr;
+  void (*release_)(void* memory) = nullptr;
+  cudaStream_t pool_stream_ = nullptr;  ///< set if the memory goes back to weft's pool
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,98 @@
+// The built-in functors. Operands meet under C++'s promotion rules; integers wrap, and NaN propagates.
+#pragma once
+
+#include <type_traits>
+#include <weft/config.hpp>
+
+namespace weft {
+namespace detail {
+
+/// Gives integer arithmetic the unsigned type of its result, so that overflow wraps. Other types pass as they are.
+template <class Result, class T>
+WEFT_HOST_DEVICE constexpr auto wrapping(T value) {
+  if constexpr (std::is_integral_v<Result>) {
+    return static_cast<std::make_unsigned_t<Result>>(value);
+  } else if constexpr (std::is_arithmetic_v<Result> && std::is_arithmetic_v<T>) {
+    return static_cast<Result>(value);
+  } else {
+    return value;
+  }
+}
+
+template <class T>
+WEFT_HOST_DEVICE constexpr bool is_nan([[maybe_unused]] T value) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return value != value;  // NOLINT(misc-redundant-expression)
+  } else {
+    return false;
+  }
+}
+
+}  // namespace detail
+
+struct plus {
+  template <class A, class B>
+  WEFT_HOST_DEVICE constexpr auto operator()(A a, B b) const {
+    using result = decltype(a + b);
+    return static_cast<result>(detail::wrapping<result>(a) + detail::wrapping<result>(b));
+  }
+};
+
+struct minus {
+  template <class A, class B>
+  WEFT_HOST_DEVICE constexpr auto operator()(A a, B b) const {
+    using result = decltype(a - b);
+    return static_cast<result>(detail::wrapping<result>(a) - detail::wrapping<result>(b));
+  }
+};
+
+struct multiplies {
+  template <class A, class B>
+  WEFT_HOST_DEVICE constexpr auto operator()(A a, B b) const {
+    using result = decltype(a * b);
+    return static_cast<result>(detail::wrapping<result>(a) * detail::wrapping<result>(b));
+  }
+};
+
+/// Integer division truncates and never traps: x / 0 is 0, and the lowest value over -1 is itself.
+struct divides {
+  template <class A, class B>
+  WEFT_HOST_DEVICE constexpr auto operator()(A a, B b) const {
+    using result = decltype(a / b);
+    if constexpr (std::is_integral_v<result>) {
+      const auto divisor = static_cast<result>(b);
+      if (divisor == 0) return result{0};
+      if (std::is_signed_v<result> && divisor == static_cast<result>(-1)) return minus{}(result{0}, a);
+      return static_cast<result>(a) / divisor;
+    } else {
+      return detail::wrapping<result>(a) / detail::wrapping<result>(b);
+    }
+  }
+};
+
+struct minimum {
+  template <class A, class B, class Result = std::common_type_t<A, B>>
+  WEFT_HOST_DEVICE constexpr Result operator()(A a, B b) const {
+    const auto first = static_cast<Result>(a);
+    const auto second = static_cast<Result>(b);
+    return second < first || detail::is_nan(second) ? second : first;
+  }
+};
+
+struct maximum {
+  template <class A, class B, class Result = std::common_type_t<A, B>>
+  WEFT_HOST_DEVICE constexpr Result operator()(A a, B b) const {
+    const auto first = static_cast<Result>(a);
+    const auto second = static_cast<Result>(b);
+    return first < second || detail::is_nan(second) ? second : first;
+  }
+};
+
+struct relu {
+  template <class T>
+  WEFT_HOST_DEVICE constexpr T operator()(T x) const {
+    return maximum{}(T{0}, x);
+  }
+};
+
+}  // namespace weft

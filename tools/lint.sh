@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Format, lint and types, for all the code. It needs clang-format-22, clang-tidy-22 and shellcheck.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+cd "$root"
+# shellcheck source=tools/setup.sh
+source tools/setup.sh
+need_toolchain
+need_doctest
+need_torch
+[[ -x $tools/lint/bin/ruff ]] || pip_install lint ruff mypy
+
+files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+
+files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
+shellcheck -x run tools/*.sh .ci/run
+"$tools/lint/bin/ruff" format --check .
+"$tools/lint/bin/ruff" check .
+for folder in bench examples/pytorch_extension; do "$tools/lint/bin/mypy" --python-executable "$python" "$folder"; done
+
+# clang-tidy cannot read nvcc's command lines, so it gets its own. Headers are checked through the files that use them.
+cuda=$(dirname "$(dirname "$(command -v nvcc)")")
+flags=(-std=c++20 -Iinclude -isystem "$cuda/include" -isystem "$cuda/include/cccl" -isystem "$tools/doctest/include"
+  -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+for folder in $("$python" -c 'from torch.utils.cpp_extension import include_paths; print(*include_paths())'); do
+  flags+=(-isystem "$folder")
+done
+tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} -- "${flags[@]}" "$@"; }
+status=0
+files '*.cpp' | tidy || status=1
+files '*.cu' | tidy -x cuda --cuda-host-only --cuda-path="$cuda" --cuda-gpu-arch=sm_80 -nocudalib -Wno-unknown-cuda-version || status=1
+exit $status
