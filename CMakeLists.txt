@@ -55,7 +55,14 @@ set_target_properties(weft PROPERTIES
 target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(weft PUBLIC cxx_std_20 $<BUILD_INTERFACE:cuda_std_20>)
+
+# A directory without CUDA must not be asked for a CUDA feature, nor a parent project whose CMake does not know it.
+set(weft_cuda20 "$<$<CUDA_COMPILER_ID:NVIDIA>:cuda_std_20>")
+if(CMAKE_VERSION VERSION_LESS 3.25.2)
+  set(weft_cuda20 "$<INSTALL_INTERFACE:${weft_cuda20}>")
+  target_compile_options(weft INTERFACE "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>>")
+endif()
+target_compile_features(weft PUBLIC cxx_std_20 PRIVATE cuda_std_20 INTERFACE ${weft_cuda20})
 
 # These four only warn that device code calls a host function, and the kernel then stores nothing.
 target_compile_options(weft PUBLIC

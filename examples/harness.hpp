@@ -51,7 +51,7 @@ class tensor {
 
   /// Throws unless each element i is within `tolerance` of `expected_at(i)`.
   template <class F>
-  void expect(const std::string& name, double tolerance, F expected_at) {
+  void expect(const std::string& name, double tolerance, const F& expected_at) {
     wait_for(on_);
     if (is_gpu<On>) must(cudaMemcpy(host_.data(), view_.data(), size() * sizeof(float), cudaMemcpyDeviceToHost));
     for (std::size_t i = 0; i < size(); ++i) {

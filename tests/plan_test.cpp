@@ -25,8 +25,8 @@ using addresses = std::vector<std::uint64_t>;
 
 /// A view of memory that does not exist.
 weft::view<__half> imagined(const placement& place) {
-  return {reinterpret_cast<__half*>(base) + place.offset, place.shape,
-          place.strides};  // NOLINT(performance-no-int-to-ptr)
+  auto* const nowhere = reinterpret_cast<__half*>(base);  // NOLINT(performance-no-int-to-ptr)
+  return {nowhere + place.offset, place.shape, place.strides};
 }
 
 addresses expected_addresses(const dims& shape, const placement& of) {
@@ -48,7 +48,7 @@ addresses vector_addresses(const Path& path, const batch& vectors, int k, int el
   }
   const std::uint64_t first = locate(path.space, path.operand.map, path.origin, vectors.first) + step;
   const bool splat = elements > 1 && path.operand.mode == access::splat;
-  if (!splat && first % (2 * elements) != 0) FAIL("a vector is misaligned");
+  if (!splat && first % (2UL * elements) != 0) FAIL("a vector is misaligned");
   if (path.operand.repeats && step != 0) FAIL("an operand that repeats has moved");
   for (int j = 0; j < elements; ++j) result.push_back(first + (splat ? 0 : 2 * j));
   return result;

@@ -6,7 +6,7 @@ int main(int argc, char** argv) {
   return example::run("custom_op", argc, argv, []<class On>(On on) {
     const weft::dims shape{5000, 5000};
     const example::tensor x(on, shape, 3.0F);
-    const example::tensor dy(on, {}, 1.0F / (5000 * 5000));  // The mean gives each element the same gradient.
+    const example::tensor dy(on, {}, 1 / 25e6F);  // The mean gives each element the same gradient.
     example::tensor y(on, shape);
     example::tensor mean(on, {});
     example::tensor dx(on, shape);

@@ -54,7 +54,7 @@ __device__ inline std::uint64_t flat_block() {
   return std::uint64_t{blockIdx.z * gridDim.y + blockIdx.y} * gridDim.x + blockIdx.x;
 }
 
-__device__ inline std::uint64_t block_count() { return std::uint64_t{gridDim.z * gridDim.y} * gridDim.x; }
+__device__ inline std::uint64_t block_count() { return std::uint64_t{gridDim.x} * gridDim.y * gridDim.z; }
 
 /// The items of [0, n) that fall to this block.
 __device__ inline strided_range block_stride(std::int64_t n) { return {flat_block(), block_count(), n}; }

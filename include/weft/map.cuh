@@ -16,12 +16,14 @@
 namespace weft {
 namespace detail {
 
-#if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
-template <class F>
-inline constexpr bool device_lambda = __nv_is_extended_device_lambda_closure_type(F);
+template <class F, class... Values>
+inline constexpr bool device_lambda =
+#ifndef __NVCC__  // Clang has no such test, but it hides these lambdas' calls from the host.
+    !std::is_invocable_v<const F&, Values...>;
+#elif defined(__CUDACC_EXTENDED_LAMBDA__)
+    __nv_is_extended_device_lambda_closure_type(F);
 #else
-template <class F>
-inline constexpr bool device_lambda = false;
+    false;
 #endif
 
 /// Whether this is a map that can be compiled. If not, it gives the one compile error.
@@ -29,7 +31,7 @@ template <class On, class Out, class F, class... Inputs>
 constexpr bool accept_map() {
   if constexpr (!accept_operands<Out, Inputs...>()) {
     return false;
-  } else if constexpr (device_lambda<F>) {
+  } else if constexpr (device_lambda<F, value_of<Inputs>...>) {
     static_assert(std::is_same_v<On, gpu>, "weft::map: a __device__ lambda cannot run on the host executor");
     return std::is_same_v<On, gpu>;
   } else if constexpr (std::is_pointer_v<std::decay_t<F>> && std::is_same_v<On, gpu>) {

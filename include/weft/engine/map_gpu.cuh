@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(tuning::map_block)
     map_kernel(const __grid_constant__ map_arguments<Operands> arguments, const __grid_constant__ F f,
                const Inputs... inputs) {
   // Only a kernel can inspect a __device__ lambda.
-  constexpr bool callable = std::is_invocable_v<const F&, typename Inputs::value...>;
+  constexpr bool callable = requires(typename Inputs::value... values) { f(values...); };
   static_assert(callable, "weft::map: the lambda must be callable with one value for each input");
   if constexpr (callable) {
     const map_plan& plan = arguments.plan;

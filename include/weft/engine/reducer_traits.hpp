@@ -3,12 +3,16 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <utility>
+#include <weft/config.hpp>
 
 namespace weft::detail {
 
+/// std::declval, which clang does not let device code name.
+template <class T>
+WEFT_HOST_DEVICE const T& instance_of();
+
 template <class Reducer>
-using state_of = std::remove_cvref_t<decltype(std::declval<const Reducer&>().identity())>;
+using state_of = std::remove_cvref_t<decltype(instance_of<Reducer>().identity())>;
 
 template <class Reducer>
 concept has_identity = requires(const Reducer& reducer) { reducer.identity(); };

@@ -30,7 +30,7 @@ struct alignas(pack_alignment<T, Width>) pack {
     if constexpr (Width == 1) {
       return __builtin_bit_cast(T, *this);
     } else if constexpr (sizeof(T) < sizeof(word)) {
-      return __builtin_bit_cast(T, static_cast<small>(words[j / per_word] >> (j % per_word * 8 * sizeof(T))));
+      return __builtin_bit_cast(T, static_cast<small>(words[j / per_word] >> (j % per_word * element_bits)));
     } else {
       large element;
 #pragma unroll
@@ -44,7 +44,7 @@ struct alignas(pack_alignment<T, Width>) pack {
     if constexpr (Width == 1) {
       *this = of(element);
     } else if constexpr (sizeof(T) < sizeof(word)) {
-      const std::uint32_t bits = std::uint32_t{__builtin_bit_cast(small, element)} << (j % per_word * 8 * sizeof(T));
+      const std::uint32_t bits = std::uint32_t{__builtin_bit_cast(small, element)} << (j % per_word * element_bits);
       words[j / per_word] = static_cast<word>(j % per_word == 0 ? bits : words[j / per_word] | bits);
     } else {
       const auto bits = __builtin_bit_cast(large, element);
@@ -54,6 +54,7 @@ struct alignas(pack_alignment<T, Width>) pack {
   }
 
  private:
+  static constexpr int element_bits = 8 * sizeof(T);
   static constexpr int per_word = sizeof(T) < sizeof(word) ? sizeof(word) / sizeof(T) : 1;
   static constexpr int per_element = sizeof(T) < sizeof(word) ? 1 : sizeof(T) / sizeof(word);
   using small = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>;
@@ -71,7 +72,7 @@ __device__ __forceinline__ Pack load(std::uint64_t address) {
   Pack value;
 #pragma unroll
   for (std::size_t at = 0; at < sizeof(Pack); at += access_bytes<Pack>) {
-    load_global<access_bytes<Pack>>(value.words + at / sizeof(typename Pack::word), address + at);
+    load_global<access_bytes<Pack>>(&value.words[at / sizeof(typename Pack::word)], address + at);
   }
   return value;
 }
@@ -80,7 +81,7 @@ template <class Pack>
 __device__ __forceinline__ void store(std::uint64_t address, const Pack& value) {
 #pragma unroll
   for (std::size_t at = 0; at < sizeof(Pack); at += access_bytes<Pack>) {
-    store_global<access_bytes<Pack>>(address + at, value.words + at / sizeof(typename Pack::word));
+    store_global<access_bytes<Pack>>(address + at, &value.words[at / sizeof(typename Pack::word)]);
   }
 }
 
