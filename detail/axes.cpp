@@ -7,6 +7,25 @@
 #include <weft/engine/tuning.hpp>
 
 namespace weft::detail {
+namespace {
+
+/// Whole steps of the outermost axis, since broadcast operands mostly repeat along that one.
+std::int64_t choose_pitch(const axis_list& axes, std::int64_t width, std::int64_t depth, std::int64_t threads) {
+  const std::int64_t outer = axes[axes.size() - 1].extent;
+  const std::int64_t inner = axes.elements() / outer;
+  // Rows start on cache lines if that leaves enough of them for a band, and otherwise on vectors.
+  const std::int64_t line = std::min<std::int64_t>(threads, tuning::line_bytes / tuning::vector_bytes) * width;
+  std::int64_t group = line / std::gcd(line, inner);
+  if (group * depth > outer) group = width / std::gcd(width, inner);
+  const std::int64_t steps = ceil_div(ceil_div(threads * width, inner), group) * group;
+  if (steps * depth <= outer) return steps * inner;
+  // That axis is too short for a band. A long innermost one that divides evenly can be a band by itself.
+  const std::int64_t part = axes[0].extent / depth;
+  if (axes[0].extent % (depth * width) == 0 && part >= tuning::warp * width) return part;
+  return steps < outer ? steps * inner : axes.elements() / width * width;
+}
+
+}  // namespace
 
 axis_list axes_in_memory_order(const problem& work, bool reduced, const operand& lead) {
   axis_list axes;
@@ -47,8 +66,7 @@ divisor divisor_of(std::int64_t value) {
   const int shift = static_cast<int>(std::bit_width(wide - 1));
   return {.value = value,
           .multiplier = static_cast<std::uint64_t>((__uint128_t{1} << (63 + shift)) / wide) + 1,
-          .shift = shift,
-          .carry_multiplier = static_cast<int>(ceil_div(1 << 16, std::min<std::int64_t>(value, max_width)))};
+          .shift = shift};
 }
 
 index_space space_of(const axis_list& axes) {
@@ -83,17 +101,8 @@ stride_map map_of(const axis_list& axes, const operand& of) {
 }
 
 banding banding_of(const axis_list& axes, int width, int depth, int threads) {
-  const std::int64_t size = axes.elements();
-  const std::int64_t outer = axes.empty() ? 1 : axes[axes.size() - 1].extent;
-  const std::int64_t inner = size == 0 ? 1 : size / outer;
-  // Rows start on cache lines if that leaves enough of them for a band, and otherwise on vectors.
-  const std::int64_t line = std::min(threads, tuning::line_bytes / tuning::vector_bytes) * std::int64_t{width};
-  std::int64_t group = line / std::gcd(line, inner);
-  if (group * depth > outer) group = width / std::gcd<std::int64_t>(width, inner);
-  const std::int64_t steps = ceil_div(ceil_div(std::int64_t{threads} * width, inner), group) * group;
-
-  const std::int64_t vectors = size / width;
-  const std::int64_t row = steps < outer ? steps * inner / width : std::max<std::int64_t>(vectors, 1);
+  const std::int64_t vectors = axes.elements() / width;
+  const std::int64_t row = axes.empty() || vectors == 0 ? 1 : choose_pitch(axes, width, depth, threads) / width;
   const std::int64_t whole_bands = vectors / row / depth;
   return {.pitch = row * width,
           .body = vectors * width,

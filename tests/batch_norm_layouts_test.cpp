@@ -213,7 +213,7 @@ template <class T, class V, class On>
 void check_layouts(const On& on, std::uint64_t seed) {
   generator random(seed);
   std::vector<std::pair<placement, std::int64_t>> cases;
-  for (const dims& shape : {dims{80, 24, 7, 7}, {16, 3, 40, 40}, {5, 64, 8, 8}, {4100, 16}}) {
+  for (const dims& shape : {dims{80, 24, 7, 7}, {16, 3, 40, 40}, {5, 64, 8, 8}, {4100, 16}, {2, 3, 4096}}) {
     cases.emplace_back(row_major(shape), 1);
     cases.emplace_back(channels_last(shape), 1);
   }

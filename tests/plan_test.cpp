@@ -192,6 +192,16 @@ HOST_TEST("a reduction's plan takes each element once, to its own group") {
   CHECK(folds > 5);
 }
 
+HOST_TEST("threads get whole batches where the outermost axis is short") {
+  const placement planes = row_major({2, 3, 4096});
+  const planned_map map(planes, row_major({3, 1}));
+  CHECK(map.plan.bands.batches * map.plan.depth * width == size_of(planes.shape));
+  check_same(map.walk(), expected_addresses(planes.shape, planes), expected_addresses(planes.shape, row_major({3, 1})));
+  const planned_sum sum = sum_of(planes, {0, 2});
+  CHECK(sum.plan.bands.batches * sum.plan.depth * width == sum.plan.count);
+  check_sum(sum, row_major({1, 3, 1}), planes);
+}
+
 HOST_TEST("addresses are right far past 2^32 elements") {
   generator random(6);
   for (int round = 0; round < 3000; ++round) {

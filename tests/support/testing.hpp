@@ -15,14 +15,14 @@
 /// Needs tens of gigabytes on the GPU, and is too slow for compute-sanitizer.
 #define LARGE_TEST(name) TEST_CASE(name* doctest::test_suite("large"))
 
-/// The body runs on each executor, as `on`, of type `On`.
+/// The body runs on each executor, as `on`, of type `On`. The two names differ, or doctest would keep only one.
 #define TEST_ON_BOTH(name) TEST_ON_BOTH_AS(name, DOCTEST_ANONYMOUS(body_on_both_))
-#define TEST_ON_BOTH_AS(name, body)       \
-  template <class On>                     \
-  static void body(const On& on);         \
-  HOST_TEST(name) { body(weft::host{}); } \
-  GPU_TEST(name) { body(weft::gpu{}); }   \
-  template <class On>                     \
+#define TEST_ON_BOTH_AS(name, body)                       \
+  template <class On>                                     \
+  static void body(const On& on);                         \
+  HOST_TEST(name ", on the host") { body(weft::host{}); } \
+  GPU_TEST(name ", on the GPU") { body(weft::gpu{}); }    \
+  template <class On>                                     \
   static void body(const On& on)
 
 #define REQUIRE_CUDA(call) REQUIRE(static_cast<int>(call) == 0)

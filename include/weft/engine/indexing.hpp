@@ -6,15 +6,11 @@
 
 namespace weft::detail {
 
-/// The most elements in one vector: 16 bytes of one-byte elements.
-inline constexpr int max_width = 16;
-
 /// Divides any number from 0 to 2^63 - 1 by a multiplication and a shift.
 struct divisor {
   std::int64_t value = 1;
   std::uint64_t multiplier = 0;
   int shift = 0;
-  int carry_multiplier = 0;  ///< ceil(2^16 / min(value, max_width)), for quotients within one vector
 
   [[nodiscard]] WEFT_HOST_DEVICE std::int64_t quotient(std::int64_t n) const {
     const std::uint64_t doubled = static_cast<std::uint64_t>(n) << 1;
@@ -77,7 +73,7 @@ struct batch {
 };
 
 /// Cuts an index space into batches. The indices form rows of `pitch`, and `depth` rows form a band; a batch is the
-/// same vector from each row of a band. A pitch is whole steps of the outermost axis, so in every operand the vectors
+/// same vector from each row of a band. The rows of a band differ along one axis only, so in every operand the vectors
 /// of a batch are evenly spaced, and one decoded index serves them all.
 struct banding {
   std::int64_t pitch = 1;
@@ -104,7 +100,7 @@ WEFT_HOST_DEVICE inline std::uint64_t locate(const index_space& space, const str
   return address;
 }
 
-/// The address of each element of the vector at `index`, which may cross any number of rows.
+/// The address of each element of the vector at `index`, a multiple of `Width`. It may cross any number of rows.
 /// The index is decoded once; the other elements only add the rows that end before them.
 template <int Width>
 WEFT_HOST_DEVICE void locate_elements(const index_space& space, const stride_map& map, std::uint64_t origin,
@@ -117,13 +113,18 @@ WEFT_HOST_DEVICE void locate_elements(const index_space& space, const stride_map
     const divisor& period = space.periods[d];
     const std::int64_t quotient = period.quotient(index);
     origin += static_cast<std::uint64_t>(quotient) * map.jumps[d];
-    // Within one vector, a long row behaves as its last max_width elements do.
+    if ((period.value & (Width - 1)) == 0) continue;  // No vector crosses the end of such a row.
     const std::int64_t left = (quotient + 1) * period.value - index;
-    const std::int64_t window = period.value < max_width ? period.value : max_width;
-    const auto position = static_cast<unsigned>(left < window ? window - left : 0);
+    const int row = period.value < Width ? static_cast<int>(period.value) : Width;
+    int next_row = left < Width ? static_cast<int>(left) : Width;
+    std::uint64_t jumped = 0;
     WEFT_DETAIL_UNROLL
-    for (unsigned j = 1; j < Width; ++j) {
-      addresses[j] += (((position + j) * static_cast<unsigned>(period.carry_multiplier)) >> 16) * map.jumps[d];
+    for (int j = 1; j < Width; ++j) {
+      if (j == next_row) {
+        jumped += map.jumps[d];
+        next_row += row;
+      }
+      addresses[j] += jumped;
     }
   }
   WEFT_DETAIL_UNROLL
