@@ -103,6 +103,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         parser.error("this PyTorch has no GPU")
 
+    torch.manual_seed(0)
     library = Library(arguments.library)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     print("the floor in us, then each time over the floor")

@@ -147,6 +147,7 @@ TEST_ON_BOTH("rank 0 is one element, and an empty map does nothing") {
 TEST_ON_BOTH("elements may be any trivially copyable struct") {
   constexpr std::int64_t size = 1000;
   std::vector<point> points;
+  points.reserve(size);
   for (int i = 0; i < size; ++i) points.push_back({static_cast<float>(i), 1, 2});
   const tensor<point> in(on, row_major({size}), points, std::in_place);
   const tensor<point> reversed(on, row_major({size}), std::vector<point>(size), std::in_place);
