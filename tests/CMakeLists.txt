@@ -89,6 +89,9 @@ weft_add_misuse(device_lambda_on_host "cannot run on the host")
 weft_add_misuse(host_functor_on_gpu "__host__ function")
 weft_add_misuse(no_merge "needs State merge")
 
+weft_add_test(generated_code host ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DCXX=${CMAKE_CXX_COMPILER}
+  -DNVCC=${CMAKE_CUDA_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/generated_code/check.cmake)
+
 if(WEFT_INSTALL)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit)
   weft_add_test(package host ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}

@@ -1,0 +1,37 @@
+# Compiles kernels.cu for sm_90, and reads what came out. It needs no GPU.
+execute_process(
+  COMMAND ${NVCC} -ccbin ${CXX} -std=c++20 -arch=sm_90 -ptx -I${SOURCE}/include ${CMAKE_CURRENT_LIST_DIR}/kernels.cu
+    -o kernels.ptx
+  COMMAND_ERROR_IS_FATAL ANY)
+execute_process(
+  COMMAND ${NVCC} -ccbin ${CXX} -arch=sm_90 -cubin kernels.ptx -o kernels.cubin
+    -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error
+  COMMAND_ERROR_IS_FATAL ANY)
+file(READ kernels.ptx ptx)
+
+# Sets `body` to the code of the kernel whose mangled name has this part.
+function(find_kernel name)
+  string(REGEX MATCH "[.]entry [A-Za-z0-9_]*${name}.*" rest "${ptx}")
+  if(NOT rest)
+    message(FATAL_ERROR "there is no kernel ${name}")
+  endif()
+  string(SUBSTRING "${rest}" 1 -1 rest)
+  string(FIND "${rest}" ".entry" end)
+  string(SUBSTRING "${rest}" 0 ${end} rest)
+  set(body "${rest}" PARENT_SCOPE)
+endfunction()
+
+foreach(kernel IN ITEMS reduce_rows_kernelILi8 reduce_columns_kernelILi8 map_kernelILi8)
+  find_kernel(${kernel})
+  if(NOT body MATCHES "ld[.]global[.]v4[.]u32")
+    message(FATAL_ERROR "${kernel} has no 16-byte load")
+  endif()
+endforeach()
+
+find_kernel(map_kernelILi8)
+if(NOT body MATCHES "st[.]global[.]v4[.]u32")
+  message(FATAL_ERROR "the map kernel has no 16-byte store")
+endif()
+if(body MATCHES "[ \t](div|rem)[.][su]")
+  message(FATAL_ERROR "the map kernel divides integers")
+endif()
