@@ -185,7 +185,7 @@ reduce_plan plan_reduce(const problem& work, const reduce_kernels& kernels, cons
   reduce_plan plan = lay_out(work, unfolded, shape, outputs, inputs);
 
   plan.width = has_vectors(shape, lead, kernels) ? width_for(shape, kernels) : 1;
-  plan.depth = tuning::reduce_depth(plan.crosswise, plan.width, kernels.streamed_bytes);
+  plan.depth = tuning::reduce_depth(plan.crosswise, plan.width, kernels.streamed_bytes, kernels.state_bytes);
   const std::int64_t wanted_blocks =
       std::int64_t{device.multiprocessors} *
       (plan.crosswise ? tuning::column_blocks_per_sm(plan.width) : tuning::row_blocks_per_sm);

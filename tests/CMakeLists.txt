@@ -87,6 +87,9 @@ weft_add_misuse(wrong_arity "one value for each input")
 weft_add_misuse(const_output "non-const")
 weft_add_misuse(device_lambda_on_host "cannot run on the host")
 weft_add_misuse(host_functor_on_gpu "__host__ function")
+weft_add_misuse(no_result "must return")
+weft_add_misuse(integer_identity "the State that identity returns")
+weft_add_misuse(non_const_finish "finish must be")
 weft_add_misuse(no_merge "needs State merge")
 
 weft_add_test(generated_code host ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DCXX=${CMAKE_CXX_COMPILER}

@@ -23,7 +23,7 @@ struct weighted_dot {
 
 /// Its state is too large for a block's worth to fit in shared memory.
 struct histogram {
-  static constexpr int bins = 64;
+  static constexpr int bins = 80;
   struct state {
     int counts[bins];
   };

@@ -73,4 +73,13 @@ std::size_t batch_norm_train_scratch_bytes(const gpu& on, const batch_norm_train
 std::size_t batch_norm_eval_scratch_bytes(const gpu& on, const batch_norm_eval_args& args);
 std::size_t batch_norm_backward_scratch_bytes(const gpu& on, const batch_norm_backward_args& args);
 
+/// The host executor takes what it needs from the heap.
+inline std::size_t batch_norm_train_scratch_bytes(const host& /*on*/, const batch_norm_train_args& /*args*/) {
+  return 0;
+}
+inline std::size_t batch_norm_eval_scratch_bytes(const host& /*on*/, const batch_norm_eval_args& /*args*/) { return 0; }
+inline std::size_t batch_norm_backward_scratch_bytes(const host& /*on*/, const batch_norm_backward_args& /*args*/) {
+  return 0;
+}
+
 }  // namespace weft

@@ -37,10 +37,14 @@ constexpr bool accept_map() {
   } else if constexpr (std::is_pointer_v<std::decay_t<F>> && std::is_same_v<On, gpu>) {
     static_assert(!std::is_same_v<On, gpu>, "weft::map: the GPU cannot call a function pointer; pass a functor");
     return false;
+  } else if constexpr (!std::is_invocable_v<const F&, value_of<Inputs>...>) {
+    static_assert(std::is_invocable_v<const F&, value_of<Inputs>...>,
+                  "weft::map: the functor must be callable, as const, with one value for each input");
+    return false;
   } else {
-    constexpr bool callable = std::is_invocable_v<const F&, value_of<Inputs>...>;
-    static_assert(callable, "weft::map: the functor must be callable, as const, with one value for each input");
-    return callable;
+    constexpr bool has_result = !std::is_void_v<std::invoke_result_t<const F&, value_of<Inputs>...>>;
+    static_assert(has_result, "weft::map: the functor must return the output's element");
+    return has_result;
   }
 }
 
@@ -91,13 +95,14 @@ void map(const On& on, const Out& out, const F& f, const Inputs&... inputs) {
   }
 }
 
-/// Copies `input`, which may be any input of `map`, into `out`, converting its type and layout.
+/// Copies `input`, which may be any input of `map`, into the view `out`, converting its type and layout.
 /// Between views of one type it keeps every bit.
-template <detail::executor On, class T, class Input>
-void copy(const On& on, const view<T>& out, const Input& input) {
-  if constexpr (detail::accept_operands<view<T>, Input>()) {
-    if constexpr (detail::one_of<Input, view<T>, view<const T>>) {
-      using raw = detail::raw_element<sizeof(T), alignof(T)>;
+template <detail::executor On, class Out, class Input>
+void copy(const On& on, const Out& out, const Input& input) {
+  if constexpr (detail::accept_operands<Out, Input>()) {
+    using element = std::remove_pointer_t<decltype(out.data())>;
+    if constexpr (detail::one_of<Input, view<element>, view<const element>>) {
+      using raw = detail::raw_element<sizeof(element), alignof(element)>;
       const view<raw> to{reinterpret_cast<raw*>(out.data()), out.shape(), out.strides()};
       const view<const raw> from{reinterpret_cast<const raw*>(input.data()), input.shape(), input.strides()};
       detail::map_for(on, "copy", detail::checks::all, to, detail::unchanged{}, from);

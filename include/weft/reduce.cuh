@@ -31,7 +31,8 @@ constexpr bool accept_reduce() {
     return false;
   } else if constexpr (sizeof...(Inputs) == 0 || !has_step<Reducer, value_of<Inputs>...>) {
     static_assert(!has_identity<Reducer>,
-                  "weft::reduce: the reducer needs State step(State, values...) const, with a value for each input");
+                  "weft::reduce: the reducer needs State step(State, values...) const, with a value for each input "
+                  "and the State that identity returns");
     return false;
   } else if constexpr (!has_merge<Reducer>) {
     static_assert(has_merge<Reducer>, "weft::reduce: the reducer needs State merge(State, State) const");

@@ -87,11 +87,13 @@ class torch_guard {
 
   /// PyTorch's current stream on that device, with scratch memory from PyTorch's allocator.
   [[nodiscard]] gpu executor() const {
-    namespace allocator = c10::cuda::CUDACachingAllocator;
-    detail::gpu_options options =
-        options_of(gpu{c10::cuda::getCurrentCUDAStream(guard_.current_device().index()).stream()});
-    options.allocator = {allocator::raw_alloc_with_stream, allocator::raw_delete};
-    return gpu{options};
+    // PyTorch's default stream is the legacy one however this file is built, and its allocator knows it as 0.
+    cudaStream_t stream = c10::cuda::getCurrentCUDAStream(guard_.current_device().index()).stream();
+    const auto allocate = [](std::size_t bytes, cudaStream_t on) {
+      return c10::cuda::CUDACachingAllocator::raw_alloc_with_stream(bytes, on == cudaStreamLegacy ? nullptr : on);
+    };
+    return gpu{detail::gpu_options{.stream = stream == nullptr ? cudaStreamLegacy : stream,
+                                   .allocator = {allocate, c10::cuda::CUDACachingAllocator::raw_delete}}};
   }
 
  private:

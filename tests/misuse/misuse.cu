@@ -1,6 +1,6 @@
 // Calls that must not compile. Each test defines one of the macros, and expects its message.
 #include <functional>
-#ifdef NO_MERGE
+#if defined(NO_MERGE) || defined(INTEGER_IDENTITY) || defined(NON_CONST_FINISH)
 #include <weft/reduce.cuh>
 #else
 #include <weft/map.cuh>
@@ -9,6 +9,17 @@
 struct lacks_merge {
   WEFT_HOST_DEVICE static float identity() { return 0; }
   WEFT_HOST_DEVICE static float step(float s, float x) { return s + x; }
+};
+
+struct truncates {
+  WEFT_HOST_DEVICE static float step(float s, float x) { return s + x; }
+  WEFT_HOST_DEVICE static auto identity() { return 0; }
+  WEFT_HOST_DEVICE static float merge(float s, float t) { return s + t; }
+};
+
+struct finishes_mutably : lacks_merge {
+  WEFT_HOST_DEVICE static float merge(float s, float t) { return s + t; }
+  WEFT_HOST_DEVICE float finish(float s, auto count) { return s / count; }
 };
 
 void misuse([[maybe_unused]] const weft::view<float>& y, [[maybe_unused]] const weft::view<const float>& x) {
@@ -22,5 +33,11 @@ void misuse([[maybe_unused]] const weft::view<float>& y, [[maybe_unused]] const 
   weft::map(weft::gpu{}, y, std::plus<float>{}, x, x);
 #elif defined(NO_MERGE)
   weft::reduce(weft::gpu{}, y, lacks_merge{}, {0}, x);
+#elif defined(INTEGER_IDENTITY)
+  weft::reduce(weft::gpu{}, y, truncates{}, {0}, x);
+#elif defined(NON_CONST_FINISH)
+  weft::reduce(weft::gpu{}, y, finishes_mutably{}, {0}, x);
+#elif defined(NO_RESULT)
+  weft::map(weft::host{}, y, [](float) {}, x);
 #endif
 }

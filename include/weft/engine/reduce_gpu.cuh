@@ -12,9 +12,10 @@ namespace weft::detail {
 template <class Reducer, class... Inputs>
 constexpr reduce_kernels reduce_kernels_for() {
   constexpr int state_bytes = sizeof(state_of<Reducer>);
-  static_assert(state_bytes <= tuning::max_state_bytes, "weft::reduce: on the GPU a state has at most 4096 bytes");
+  static_assert(state_bytes <= tuning::max_state_bytes, "weft::reduce: on the GPU a state has at most 1024 bytes");
   const int width = tuning::vector_width({streamed_bytes<Inputs>...}, {loaded_bytes<Inputs>...});
-  return {width, tuning::column_width(width, state_bytes), (streamed_bytes<Inputs> + ...), state_bytes};
+  return {tuning::row_width(width, state_bytes), tuning::column_width(width, state_bytes),
+          (streamed_bytes<Inputs> + ...), state_bytes};
 }
 
 template <int Outputs, class Reducer, class... Inputs>
@@ -32,9 +33,10 @@ void run_reduce(const gpu& on, const planned_reduce<Outputs, sizeof...(Inputs)>&
                 const Sink& sink, const Reducer& reducer, const Inputs&... inputs) {
   using job_type = reduce_job<Reducer, Sink, Outputs>;
   constexpr reduce_kernels kernels = reduce_kernels_for<Reducer, Inputs...>();
-  constexpr int row_depth = tuning::reduce_depth(false, kernels.row_width, kernels.streamed_bytes);
-  constexpr int column_depth = tuning::reduce_depth(true, kernels.column_width, kernels.streamed_bytes);
-  constexpr int narrow_depth = tuning::reduce_depth(false, 1, kernels.streamed_bytes);
+  constexpr int row_depth = tuning::reduce_depth(false, kernels.row_width, kernels.streamed_bytes, kernels.state_bytes);
+  constexpr int column_depth =
+      tuning::reduce_depth(true, kernels.column_width, kernels.streamed_bytes, kernels.state_bytes);
+  constexpr int narrow_depth = tuning::reduce_depth(false, 1, kernels.streamed_bytes, kernels.state_bytes);
   const reduce_plan& plan = planned.plan;
   if (plan.groups.size == 0) return;
 

@@ -205,7 +205,9 @@ __global__ void __launch_bounds__(tuning::reduce_block) reduce_partials_kernel(c
     const std::int64_t group = tile * teams + static_cast<int>(threadIdx.x) / lanes;
     const std::int64_t partials = group < plan.groups.size ? plan.partials() : 0;
     packed total = packed::of(job.reducer.identity());
-#pragma unroll tuning::partials_per_thread
+    [[maybe_unused]] constexpr int unrolled =
+        sizeof(packed) > tuning::max_unrolled_state_bytes ? 1 : tuning::partials_per_thread;
+#pragma unroll unrolled
     for (std::int64_t i = lane; i < partials; i += lanes) {
       total = packed::of(job.reducer.merge(total.get(), job.partials[group * partials + i].get()));
     }

@@ -17,13 +17,20 @@ using state_of = std::remove_cvref_t<decltype(instance_of<Reducer>().identity())
 template <class Reducer>
 concept has_identity = requires(const Reducer& reducer) { reducer.identity(); };
 
+/// An `identity` that returns a bare 0 makes the state an int, which must not swallow the fractions of each step.
+template <class Result, class State>
+concept keeps_state =
+    std::is_convertible_v<Result, State> && !(std::is_floating_point_v<Result> && std::is_integral_v<State>);
+
 template <class Reducer, class... Values>
 concept has_step = requires(const Reducer& reducer, state_of<Reducer> state, Values... values) {
-  state = reducer.step(state, values...);
+  { reducer.step(state, values...) } -> keeps_state<state_of<Reducer>>;
 };
 
 template <class Reducer>
-concept has_merge = requires(const Reducer& reducer, state_of<Reducer> state) { state = reducer.merge(state, state); };
+concept has_merge = requires(const Reducer& reducer, state_of<Reducer> state) {
+  { reducer.merge(state, state) } -> keeps_state<state_of<Reducer>>;
+};
 
 template <class Reducer>
 concept has_finish =
@@ -33,6 +40,7 @@ concept has_finish =
 template <class Reducer>
 concept has_unusable_finish =
     !has_finish<Reducer> &&
-    (requires { &Reducer::finish; } || requires(Reducer reducer, state_of<Reducer> state) { reducer.finish(state); });
+    (requires { &Reducer::finish; } || requires(Reducer reducer, state_of<Reducer> state) { reducer.finish(state); } ||
+ requires(Reducer reducer, state_of<Reducer> state, std::int64_t count) { reducer.finish(state, count); });
 
 }  // namespace weft::detail

@@ -51,12 +51,17 @@ inline constexpr int warp = 32;
 /// The shared memory that every GPU gives a block without an opt-in.
 inline constexpr int shared_bytes = 48 * 1024;
 
-/// CUB's block reduction keeps nine states in shared memory.
-inline constexpr int max_state_bytes = 4096;
+/// Warps pass a state word by word, so compile time grows quickly with its size.
+inline constexpr int max_state_bytes = 1024;
+
+/// A larger state lives in local memory. Unrolling steps over it then gains nothing, and takes long to compile.
+inline constexpr int max_unrolled_state_bytes = 256;
 
 /// A state up to this size starts afresh for each batch and is then merged, which shortens the chain of roundings.
 /// Merging a larger one, such as a histogram, would cost more than the steps.
 inline constexpr int max_batched_state_bytes = 64;
+
+constexpr int row_width(int width, int state_bytes) { return state_bytes > max_unrolled_state_bytes ? 1 : width; }
 
 /// Down columns each element of a vector has its own state, and a block's states meet in shared memory.
 constexpr int column_width(int width, int state_bytes) {
@@ -65,7 +70,8 @@ constexpr int column_width(int width, int state_bytes) {
 }
 
 /// Down columns there is a merge for each element of a vector, so a batch is deeper to share that cost.
-constexpr int reduce_depth(bool crosswise, int width, int bytes_per_element) {
+constexpr int reduce_depth(bool crosswise, int width, int bytes_per_element, int state_bytes) {
+  if (state_bytes > max_unrolled_state_bytes) return 1;
   return depth_within(128, crosswise || width == 1 ? 8 : 4, width * bytes_per_element);
 }
 
