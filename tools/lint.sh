@@ -25,6 +25,8 @@ flags=(-std=c++20 -Iinclude -isystem "$cuda/include" -isystem "$cuda/include/ccc
 for folder in $("$python" -c 'from torch.utils.cpp_extension import include_paths; print(*include_paths())'); do
   flags+=(-isystem "$folder")
 done
+cmake -Dweft_dlpack_dir="$tools/dlpack" -DWEFT_TORCH_PYTHON="$python" -P cmake/dlpack.cmake
+flags+=(-isystem "$tools/dlpack")
 tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} -- "${flags[@]}" "$@"; }
 status=0
 files '*.cpp' | tidy || status=1
