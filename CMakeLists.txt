@@ -36,6 +36,11 @@ add_library(weft STATIC
   detail/reach.cpp
   detail/reduce_plan.cpp
   detail/scratch.cpp
+  detail/adapters/dlpack.cpp
+  detail/adapters/elements.cpp
+  detail/adapters/mdspan.cpp
+  detail/adapters/pitched.cpp
+  detail/adapters/thrust.cpp
   detail/batch_norm/checks.cpp
   detail/batch_norm/entry.cpp
   detail/batch_norm/bfloat16.cu
@@ -84,6 +89,10 @@ if(PROJECT_IS_TOP_LEVEL)
   option(WEFT_BUILD_EXAMPLES "Build the examples, which the tests also do" OFF)
   option(WEFT_BUILD_BENCH "Build the benchmark's native side" OFF)
   option(WEFT_REQUIRE_GPU "Fail the GPU tests where there is no GPU, instead of skipping them" OFF)
+  if(BUILD_TESTING)
+    set(weft_dlpack_dir ${PROJECT_BINARY_DIR}/dlpack)
+    include(cmake/dlpack.cmake)
+  endif()
   if(BUILD_TESTING OR WEFT_BUILD_EXAMPLES)
     add_subdirectory(examples)
   endif()

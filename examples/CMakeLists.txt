@@ -14,6 +14,17 @@ weft_add_example(custom_op custom_op/main.cpp)
 target_link_libraries(custom_op PRIVATE square3)
 weft_add_example(agents agents.cu)
 weft_add_example(batch_norm batch_norm.cpp)
+weft_add_example(active_tiles active_tiles.cu)
+
+# The adapters' examples are built only with the tests, which find a dlpack.h and can wait for Thrust to compile.
+if(BUILD_TESTING)
+  weft_add_example(thrust_and_mdspan thrust_and_mdspan.cu)
+endif()
+if(BUILD_TESTING AND EXISTS "${weft_dlpack_copy}")
+  weft_add_example(dlpack dlpack.cpp)
+  target_include_directories(dlpack SYSTEM PRIVATE ${weft_dlpack_dir})
+  target_link_libraries(dlpack PRIVATE square3)
+endif()
 
 set(WEFT_TORCH_PYTHON "" CACHE FILEPATH "A Python with PyTorch and scikit-image, for the extension example")
 if(WEFT_TORCH_PYTHON)
