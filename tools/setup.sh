@@ -51,7 +51,7 @@ has_cmake() { has cmake && printf '3.25\n%s\n' "$(cmake --version | awk 'NR == 1
 
 # The wheels lack the names by which CMake and nvcc look for the runtime.
 install_cuda_wheels() {
-  pip_install pypi 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.0.*'
+  pip_install pypi 'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl,curand]==13.0.*'
   local home=("$tools"/pypi/lib/python*/site-packages/nvidia/cu13)
   ln -sfn lib "${home[0]}/lib64"
   ln -sf libcudart.so.13 "${home[0]}/lib/libcudart.so"
@@ -63,7 +63,7 @@ need_toolchain() {
   has_cmake || missing+=(cmake)
   has ninja || missing+=(ninja)
   if [[ $conda ]]; then
-    has nvcc || missing+=(cuda-version=13.0 cuda-nvcc=13.0 cuda-cudart-dev cuda-cccl)
+    has nvcc || missing+=(cuda-version=13.0 cuda-nvcc=13.0 cuda-cudart-dev cuda-cccl libcurand-dev)
     if ! has nvcc || ! has "${CXX:-g++}"; then missing+=("gxx_linux-$(uname -m | sed s/x86_//)=14"); fi
     ((${#missing[@]} == 0)) || conda_install conda "${missing[@]}"
   else
