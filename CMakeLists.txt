@@ -30,17 +30,23 @@ add_library(weft STATIC
   detail/grid.cpp
   detail/layout.cpp
   detail/map_plan.cpp
+  detail/map_tile_plan.cpp
   detail/memory_checks.cpp
   detail/message.cpp
   detail/overlap.cpp
   detail/reach.cpp
   detail/reduce_plan.cpp
+  detail/reduce_tile_plan.cpp
   detail/scratch.cpp
   detail/adapters/dlpack.cpp
   detail/adapters/elements.cpp
   detail/adapters/mdspan.cpp
   detail/adapters/pitched.cpp
   detail/adapters/thrust.cpp
+  detail/splits.cpp
+  detail/tile_layout.cpp
+  detail/tile_shape.cpp
+  detail/walks.cpp
   detail/batch_norm/checks.cpp
   detail/batch_norm/entry.cpp
   detail/batch_norm/bfloat16.cu

@@ -2,3 +2,7 @@
 add_library(weft_bench SHARED batch_norms.cpp cub.cu entry.cpp maps.cu reductions.cu)
 target_link_libraries(weft_bench PRIVATE weft::weft)
 weft_enable_warnings(weft_bench)
+
+add_executable(weft_costs costs.cu)
+target_link_libraries(weft_costs PRIVATE weft::weft)
+weft_enable_warnings(weft_costs)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -24,6 +24,7 @@ class Case:
     in_place: bool = False
     has_cub: bool = False
     to_compile: Function | None = None  # where torch.compile is given another spelling of `function`
+    family: str = ""
 
 
 def normal(*shape: int, dtype: torch.dtype = F32) -> Tensor:
@@ -249,4 +250,5 @@ def narrow_shapes() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    return [*maps(), *reductions(), *batch_norms(), *narrow_shapes()]
+    families = {"map": maps(), "reduce": reductions(), "batch norm": batch_norms(), "narrow": narrow_shapes()}
+    return [replace(case, family=family) for family, cases in families.items() for case in cases]

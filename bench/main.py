@@ -3,12 +3,14 @@
 import argparse
 import csv
 import re
+import statistics
 import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import cudnn
+import sweep
 import timing
 import torch
 from cases import Case, all_cases
@@ -96,8 +98,10 @@ def main() -> None:
     parser.add_argument("--filter", type=re.compile, default="", metavar="REGEX", help="run the cases that match")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--no-peers", dest="peers", action="store_const", const=())
+    parser.add_argument("--sweep", type=int, nargs="?", const=0, metavar="SEED", help="run random cases instead")
     arguments = parser.parse_args()
-    cases = [case for case in all_cases() if arguments.filter.search(case.name)]
+    offered = all_cases() if arguments.sweep is None else sweep.random_cases(arguments.sweep)
+    cases = [case for case in offered if arguments.filter.search(case.name)]
     if not cases:
         parser.error(f"no case matches {arguments.filter.pattern}")
     if not torch.cuda.is_available():
@@ -107,15 +111,22 @@ def main() -> None:
     library = Library(arguments.library)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     print("the floor in us, then each time over the floor")
+    by_family: dict[str, list[float]] = {}
     with arguments.output.open("w", newline="", buffering=1) as file, torch.no_grad():
         table = csv.DictWriter(file, ["case", "floor", "weft", *arguments.peers], lineterminator="\n")
         table.writeheader()
         for number, case in enumerate(cases, 1):
             times = measure(case, arguments.peers, library)
             table.writerow({"case": case.name, **{who: f"{time:.1f}" for who, time in times.items()}})
+            timing.limit_cached_memory()
             floor = times.pop("floor")
+            by_family.setdefault(case.family, []).append(times["weft"] / floor)
             ratios = "  ".join(f"{who} {time / floor:.2f}" for who, time in times.items())
             print(f"{number:2}/{len(cases)} {case.name:42} {floor:6.1f}  {ratios}", flush=True)
+    for family, ours in by_family.items():
+        print(
+            f"{family}: {len(ours)} cases, geometric mean {statistics.geometric_mean(ours):.3f}, worst {max(ours):.2f}"
+        )
 
 
 if __name__ == "__main__":

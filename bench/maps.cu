@@ -27,6 +27,7 @@ op_table map_ops() {
       {"multiply_f32", binary<weft::multiplies, float, float, float>},
       {"multiply_bf16", binary<weft::multiplies, bf16, bf16, bf16>},
       {"copy_f16", [](const call& c) { weft::copy(c.on, c.out<__half>(), c.in<__half>()); }},
+      {"copy_f32", [](const call& c) { weft::copy(c.on, c.out<float>(), c.in<float>()); }},
       {"double_f16", [](const call& c) { weft::map(c.on, c.out<__half>(), weft::multiplies{}, c.in<__half>(), 2.0F); }},
       {"image",
        [](const call& c) {

@@ -1,6 +1,7 @@
 """GPU time per call with a cold cache: calls on rotating inputs, in one CUDA graph, by the median replay."""
 
 import statistics
+import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
@@ -15,6 +16,18 @@ def set_count(size: int) -> int:
     return max(2, min(64, -(-COLD_BYTES // size)))
 
 
+def limit_cached_memory() -> None:
+    """Kernels timed just after gigabytes were freed run up to 15% slower, so this frees seldom, and then waits."""
+    if torch.cuda.memory_reserved() > torch.cuda.mem_get_info()[1] / 2:
+        torch.cuda.empty_cache()
+        time.sleep(0.3)
+
+
+@cache
+def capture_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
+
+
 def microseconds(calls: Sequence[Callable[[], object]]) -> float:
     """`calls` has one call for each set of inputs."""
     for call in calls[:2]:
@@ -22,8 +35,10 @@ def microseconds(calls: Sequence[Callable[[], object]]) -> float:
     torch.cuda.synchronize()
     sequence = list(calls) * max(1, LEAST_CALLS // len(calls))
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with torch.cuda.stream(capture_stream()):  # torch.cuda.graph would also free the cached memory.
+        graph.capture_begin()
         results = [call() for call in sequence]  # Kept, so that no call writes where the one before it did.
+        graph.capture_end()
     times = []
     for _ in range(WARM_UP_REPLAYS + REPLAYS):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <numeric>
 #include <utility>
 #include <weft/engine/tuning.hpp>
@@ -10,38 +11,43 @@ namespace weft::detail {
 namespace {
 
 /// Whole steps of the outermost axis, since broadcast operands mostly repeat along that one.
-std::int64_t choose_pitch(const axis_list& axes, std::int64_t width, std::int64_t depth, std::int64_t threads) {
+std::int64_t choose_pitch(const axis_list& axes, std::int64_t width, std::int64_t depth, std::int64_t threads,
+                          std::int64_t adjacent) {
   const std::int64_t outer = axes[axes.size() - 1].extent;
-  const std::int64_t inner = axes.elements() / outer;
+  const std::int64_t inner = floor_div(axes.elements(), outer);
   // Rows start on cache lines if that leaves enough of them for a band, and otherwise on vectors.
   const std::int64_t line = std::min<std::int64_t>(threads, tuning::line_bytes / tuning::vector_bytes) * width;
-  std::int64_t group = line / std::gcd(line, inner);
-  if (group * depth > outer) group = width / std::gcd(width, inner);
+  std::int64_t group = floor_div(line, std::gcd(line, inner));
+  if (group * depth > outer) group = floor_div(width, std::gcd(width, inner));
   const std::int64_t steps = ceil_div(ceil_div(threads * width, inner), group) * group;
-  if (steps * depth <= outer) return steps * inner;
-  // That axis is too short for a band. A long innermost one that divides evenly can be a band by itself.
-  const std::int64_t part = axes[0].extent / depth;
-  if (axes[0].extent % (depth * width) == 0 && part >= tuning::warp * width) return part;
-  return steps < outer ? steps * inner : axes.elements() / width * width;
+  // That axis may be too short for a band, or leave much of its last band empty. Then another that divides evenly can
+  // be a band by itself.
+  const std::int64_t covered = ceil_div(outer, steps * depth) * steps * depth;
+  if (covered - outer <= covered / 4) return steps * inner;
+  std::int64_t within = inner;
+  for (std::size_t d = axes.size() - 1; d-- > 0; within /= axes[d].extent) {
+    const std::int64_t part = within / depth;
+    if (axes[d].extent % depth == 0 && part % width == 0 && part >= adjacent * width) return part;
+  }
+  return steps < outer ? steps * inner : axes.elements() & -width;
 }
 
 }  // namespace
 
 axis_list axes_in_memory_order(const problem& work, bool reduced, const operand& lead) {
+  // Subtracting one sends a zero stride to the end. Ties keep row-major order.
+  const auto place = [&](const loop_axis& axis) {
+    const auto stride = static_cast<std::uint64_t>(axis.stride(lead));
+    return std::min(stride, -stride) - 1;
+  };
   axis_list axes;
-  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
-    if (work.reduces(axis) == reduced && work.shape[axis] != 1) axes.push_back({work.shape[axis], axis});
+  for (std::int64_t axis = work.shape.size() - 1; axis >= 0; --axis) {
+    if (work.reduces(axis) == reduced && work.shape[axis] != 1) axes.insert_by({work.shape[axis], axis, 1}, place);
   }
   if (axes.elements() == 0) {
     axes = {};
     axes.push_back({0, 0, 0});
   }
-  // Subtracting one sends a zero stride to the end. Ties keep row-major order.
-  const auto place = [&](const loop_axis& axis) {
-    const auto stride = static_cast<std::uint64_t>(axis.stride(lead));
-    return std::pair{std::min(stride, -stride) - 1, -axis.source};
-  };
-  std::ranges::partial_sort(axes, axes.end(), {}, place);
   return axes;
 }
 
@@ -61,9 +67,51 @@ axis_list merged(const problem& work, const axis_list& axes) {
   return result;
 }
 
+double bytes_of(const problem& work, const operand& of) {
+  double bytes = of.in_memory() ? static_cast<double>(of.element_size) : 0;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (of.strides[axis] != 0) bytes *= static_cast<double>(work.shape[axis]);
+  }
+  return bytes;
+}
+
+bool is_scattered(const problem& work, const axis_list& axes, const operand& of) {
+  if (of.kind != operand_kind::tensor || bytes_of(work, of) <= tuning::cached_view_bytes) return false;
+  axis_list own;
+  for (const loop_axis& axis : axes) {
+    if (axis.stride(of) != 0) own.insert_by(axis, [&](const loop_axis& one) { return std::abs(one.stride(of)); });
+  }
+  // Follow the view's own order while `axes` do.
+  const loop_axis* next = own.begin();
+  std::int64_t run = of.element_size;
+  std::int64_t passed = 1;
+  std::int64_t sectors = 1;
+  const loop_axis& outermost = axes[axes.size() - 1];
+  const bool repeats = outermost.stride(of) == 0 && outermost.extent >= 4;
+  for (const loop_axis& axis : axes) {
+    if (next == own.end()) break;
+    const std::int64_t stride = std::abs(next->stride(of)) * of.element_size;
+    if (run >= tuning::good_run_bytes || stride >= run + tuning::sector_bytes) break;
+    if (axis.stride(of) == 0 && next == own.begin() && sectors == 1 &&
+        passed * axis.extent * of.element_size >= tuning::splat_bytes)
+      break;
+    if (std::abs(axis.stride(of)) == std::abs(next->stride(of))) {
+      if (sectors > 1 && repeats && sectors <= tuning::cached_sectors) return false;
+      if (sectors > 1)
+        return run < 2 * tuning::sector_bytes || (passed > tuning::near_elements && run % tuning::line_bytes != 0);
+      run += (next++->extent - 1) * stride;
+    } else if (axis.stride(of) != 0) {
+      sectors *= axis.extent;
+    }
+    passed *= axis.extent;
+  }
+  return false;
+}
+
 divisor divisor_of(std::int64_t value) {
   const auto wide = static_cast<std::uint64_t>(value);
   const int shift = static_cast<int>(std::bit_width(wide - 1));
+  if (std::has_single_bit(wide)) return {.value = value, .multiplier = (std::uint64_t{1} << 63) + 1, .shift = shift};
   return {.value = value,
           .multiplier = static_cast<std::uint64_t>((__uint128_t{1} << (63 + shift)) / wide) + 1,
           .shift = shift};
@@ -100,10 +148,11 @@ stride_map map_of(const axis_list& axes, const operand& of) {
   return map_of(axes, strides);
 }
 
-banding banding_of(const axis_list& axes, int width, int depth, int threads) {
-  const std::int64_t vectors = axes.elements() / width;
-  const std::int64_t row = axes.empty() || vectors == 0 ? 1 : choose_pitch(axes, width, depth, threads) / width;
-  const std::int64_t whole_bands = vectors / row / depth;
+banding banding_of(const axis_list& axes, int width, int depth, int threads, int adjacent) {
+  const std::int64_t vectors = floor_div(axes.elements(), width);
+  const std::int64_t row =
+      axes.empty() || vectors == 0 ? 1 : floor_div(choose_pitch(axes, width, depth, threads, adjacent), width);
+  const std::int64_t whole_bands = floor_div(vectors, row * depth);
   return {.pitch = row * width,
           .body = vectors * width,
           .batches = whole_bands * row + std::min(row, vectors - whole_bands * row * depth),
@@ -119,13 +168,13 @@ std::uint64_t offset_bits(const stride_map& map) {
 access access_for(const operand& of, int width, const index_space& space, const stride_map& map,
                   std::uint64_t elsewhere) {
   if (width == 1) return access::vector;
-  if (map.first != map.last && run_length(space, map) % width != 0) return access::gather;
+  if (map.first != map.last && (run_length(space, map) & (width - 1)) != 0) return access::gather;
   if (map.step == 0) return access::splat;
   for (const std::uint64_t jump : map.jumps) elsewhere |= jump;
   const auto alignment =
       static_cast<std::uint64_t>(std::min<std::int64_t>(width * of.element_size, tuning::vector_bytes));
   const bool adjacent = map.step == static_cast<std::uint64_t>(of.element_size);
-  return adjacent && elsewhere % alignment == 0 ? access::vector : access::gather;
+  return adjacent && (elsewhere & (alignment - 1)) == 0 ? access::vector : access::gather;
 }
 
 }  // namespace weft::detail

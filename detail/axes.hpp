@@ -2,46 +2,39 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <weft/engine/indexing.hpp>
 #include <weft/engine/problem.hpp>
 
+#include "short_list.hpp"
+
 namespace weft::detail {
 
-constexpr std::int64_t ceil_div(std::int64_t n, std::int64_t d) { return n / d + (n % d != 0 ? 1 : 0); }
+/// For n >= 0 and d > 0. Most divisors are powers of two, and a division is a large part of a small op's planning.
+constexpr std::int64_t floor_div(std::int64_t n, std::int64_t d) {
+  return (d & (d - 1)) == 0 ? n >> std::countr_zero(static_cast<std::uint64_t>(d)) : n / d;
+}
+
+constexpr std::int64_t ceil_div(std::int64_t n, std::int64_t d) { return n == 0 ? 0 : floor_div(n - 1, d) + 1; }
 
 /// `extent` steps, each `scale` positions along axis `source` of the problem.
 struct loop_axis {
   std::int64_t extent;
   std::int64_t source;
-  std::int64_t scale = 1;
+  std::int64_t scale;
 
   /// In elements.
   [[nodiscard]] std::int64_t stride(const operand& of) const { return of.strides[source] * scale; }
 };
 
 /// Nested axes, innermost first.
-class axis_list {
- public:
-  void push_back(const loop_axis& axis) { items_[size_++] = axis; }
-  [[nodiscard]] std::size_t size() const { return size_; }
-  [[nodiscard]] bool empty() const { return size_ == 0; }
-  const loop_axis& operator[](std::size_t i) const { return items_[i]; }
-  loop_axis& operator[](std::size_t i) { return items_[i]; }
-  [[nodiscard]] const loop_axis* begin() const { return items_.data(); }
-  [[nodiscard]] const loop_axis* end() const { return items_.data() + size_; }
-  loop_axis* begin() { return items_.data(); }
-  loop_axis* end() { return items_.data() + size_; }
-
+struct axis_list : short_list<loop_axis> {
   [[nodiscard]] std::int64_t elements() const {
     std::int64_t count = 1;
     for (const loop_axis& axis : *this) count *= axis.extent;
     return count;
   }
-
- private:
-  std::array<loop_axis, max_rank> items_{};
-  std::size_t size_ = 0;
 };
 
 /// The reduced or the kept axes of `work`, without those of extent 1, in the order in which `lead` lies in memory.
@@ -51,6 +44,13 @@ axis_list axes_in_memory_order(const problem& work, bool reduced, const operand&
 /// Joins each axis to the one inside it, where it continues that one in every operand.
 axis_list merged(const problem& work, const axis_list& axes);
 
+/// The bytes that an operand has in memory, counting a broadcast element once.
+double bytes_of(const problem& work, const operand& of);
+
+/// Whether taking `axes` in their order breaks a view into shorter runs than its own order would, and so short that
+/// memory is slow. A view that stays in the first-level cache never does.
+bool is_scattered(const problem& work, const axis_list& axes, const operand& of);
+
 divisor divisor_of(std::int64_t value);
 index_space space_of(const axis_list& axes);
 
@@ -58,9 +58,9 @@ index_space space_of(const axis_list& axes);
 stride_map map_of(const axis_list& axes, const std::array<std::uint64_t, max_rank>& strides);
 stride_map map_of(const axis_list& axes, const operand& of);
 
-/// Batches of `depth` vectors of `width`, whose rows have at least `threads` vectors so that adjacent threads read
-/// adjacent memory.
-banding banding_of(const axis_list& axes, int width, int depth, int threads);
+/// Batches of `depth` vectors of `width`. Their rows have `threads` vectors or more if they can, and else `adjacent`,
+/// so that adjacent threads read adjacent memory.
+banding banding_of(const axis_list& axes, int width, int depth, int threads, int adjacent);
 
 /// Where a stride map has taken an operand after one pitch.
 inline std::uint64_t advance_of(const index_space& space, const stride_map& map, const banding& bands) {

@@ -16,13 +16,21 @@ dims zeros(std::int64_t count) {
 
 void name_operands(std::span<operand> operands, int outputs) {
   int place = 0;
+  int inputs = 0;
+  int element_outputs = 0;
   for (operand& one : operands) {
-    one.written = place < outputs;
-    one.name = one.written ? "output" : "input";
-    one.number = one.written ? place : place - outputs;
+    if (place < outputs) {
+      one.name = "output";
+      one.number = outputs == 1 ? -1 : place;
+      one.written = true;
+    } else if (one.written) {
+      one.name = "element output";
+      one.number = element_outputs++;
+    } else if (one.name == nullptr) {
+      one.number = inputs++;
+    }
     ++place;
   }
-  if (outputs == 1) operands[0].number = -1;
 }
 
 std::int64_t axis_of(const problem& work, const operand& laid) {
@@ -47,7 +55,7 @@ void lay_along(const problem& work, operand& vector) {
 void count_positions(const problem& work, operand& position) {
   std::int64_t stride = 1;
   for (std::int64_t axis = work.shape.size() - 1; axis >= 0; --axis) {
-    if (!work.reduces(axis)) continue;
+    if (position.kind != operand_kind::flat && !work.reduces(axis)) continue;
     position.strides[axis] = stride;
     stride *= work.shape[axis];
   }
@@ -64,9 +72,10 @@ void lay_out(const problem& work, operand& one) {
     return;
   }
   one.strides = zeros(work.shape.size());
-  if (one.kind == operand_kind::along) lay_along(work, one);
+  if (one.kind == operand_kind::along || one.kind == operand_kind::constants) lay_along(work, one);
   if (one.kind == operand_kind::coordinate) one.strides[axis_of(work, one)] = 1;
-  if (one.kind == operand_kind::position) count_positions(work, one);
+  if (one.kind == operand_kind::position || one.kind == operand_kind::rank || one.kind == operand_kind::flat)
+    count_positions(work, one);
 }
 
 dims common_shape(const char* op, std::span<const operand> inputs) {
@@ -91,8 +100,23 @@ dims common_shape(const char* op, std::span<const operand> inputs) {
   return shape;
 }
 
-unsigned reduced_bits(const char* op, const axis_selection& selection, std::int64_t rank) {
-  if (selection.all) return (1U << rank) - 1;
+unsigned broadcast_bits(const char* op, const operand& output, const dims& shape) {
+  const dims& own = output.own.shape;
+  if (!broadcast_strides(output.own, shape)) {
+    fail(error_code::bad_shape, op, output, " with shape ", own, " does not broadcast to the inputs' shape ", shape);
+  }
+  const std::int64_t added = shape.size() - own.size();
+  unsigned bits = 0;
+  for (std::int64_t axis = 0; axis < shape.size(); ++axis) {
+    if (axis < added || own[axis - added] == 1) bits |= 1U << axis;
+  }
+  return bits;
+}
+
+unsigned reduced_bits(const char* op, const axis_selection& selection, const operand& output, const dims& shape) {
+  const std::int64_t rank = shape.size();
+  if (selection.by == axis_selection::rule::all) return (1U << rank) - 1;
+  if (selection.by == axis_selection::rule::broadcast) return broadcast_bits(op, output, shape);
   unsigned bits = 0;
   for (const std::int64_t given : selection.list) {
     const std::int64_t axis = resolve_axis(op, given, rank);
@@ -122,15 +146,19 @@ void lay_out_reduced(const problem& work, operand& output) {
   }
 }
 
+void require_shape_of_first(const char* op, const operand& output, const operand& first) {
+  if (output.own.shape == first.own.shape) return;
+  fail(error_code::bad_shape, op, output, " has shape ", output.own.shape, ", but output 0 has shape ",
+       first.own.shape);
+}
+
 }  // namespace
 
 problem bind_map(const char* op, std::span<operand> operands, int outputs) {
   name_operands(operands, outputs);
   const problem work{op, operands, outputs, operands[0].own.shape, 0};
   for (operand& one : operands) {
-    if (one.written && one.own.shape != work.shape) {
-      fail(error_code::bad_shape, op, one, " has shape ", one.own.shape, ", but output 0 has shape ", work.shape);
-    }
+    if (one.written) require_shape_of_first(op, one, operands[0]);
     lay_out(work, one);
   }
   return work;
@@ -139,21 +167,30 @@ problem bind_map(const char* op, std::span<operand> operands, int outputs) {
 problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced,
                     bool needs_elements) {
   name_operands(operands, outputs);
+  const axis_selection& selection = selection_of(reduced);
   const dims shape = common_shape(op, operands.subspan(static_cast<std::size_t>(outputs)));
-  const problem work{op, operands, outputs, shape, reduced_bits(op, selection_of(reduced), shape.size())};
+  const problem work{op, operands, outputs, shape, reduced_bits(op, selection, operands[0], shape)};
   for (std::int64_t axis = 0; needs_elements && axis < shape.size(); ++axis) {
     if (work.reduces(axis) && shape[axis] == 0) {
       fail(error_code::bad_shape, op, "axis ", axis, " of shape ", shape,
            " is empty, and this reducer has no result over nothing");
     }
   }
-  for (operand& one : operands) {
-    if (one.written) one.role = operand_role::per_group;
-    if (one.written && one.kind == operand_kind::tensor) {
+  const bool by_broadcast = selection.by == axis_selection::rule::broadcast;
+  for (operand& one : operands.first(static_cast<std::size_t>(outputs))) {
+    one.role = operand_role::per_group;
+    if (by_broadcast) require_shape_of_first(op, one, operands[0]);
+    if (one.kind == operand_kind::tensor && !by_broadcast) {
       lay_out_reduced(work, one);
     } else {
       lay_out(work, one);
     }
+  }
+  for (operand& one : operands.subspan(static_cast<std::size_t>(outputs))) {
+    if (one.written && one.own.shape != shape) {
+      fail(error_code::bad_shape, op, one, " has shape ", one.own.shape, ", but the inputs have shape ", shape);
+    }
+    lay_out(work, one);
   }
   return work;
 }

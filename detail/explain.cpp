@@ -3,6 +3,7 @@
 #include <weft/engine/reduce_plan.hpp>
 
 #include "message.hpp"
+#include "tile_layout.hpp"
 
 namespace weft::detail {
 namespace {
@@ -28,6 +29,26 @@ std::string describe(const operand& one, const operand_plan& plan, int width) {
   return text("  ", one, ": ", how, plan.repeats ? ", the same throughout a thread\n" : "\n");
 }
 
+std::string describe_tiles(const problem& work, std::span<const tile_operand> operands) {
+  std::string result;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const operand& one = work.operands[i];
+    if (is_staged(one)) {
+      result += text("  ", one, ": through shared memory, 16-byte accesses in runs of ",
+                     operands[i].stage.run_bytes.usual, " bytes\n");
+    } else {
+      result += describe(one, {.mode = access::vector}, 1);
+    }
+  }
+  return result;
+}
+
+std::string describe(const group_plan& totals) {
+  if (totals.partials == 1) return "";
+  return text("  a second kernel merges ", totals.partials, " partial states for each group, from ",
+              totals.scratch_bytes, " bytes of scratch\n");
+}
+
 }  // namespace
 
 std::string explain_host(const problem& work) { return heading(work) + "  one loop on the calling thread\n"; }
@@ -40,17 +61,27 @@ std::string explain(const problem& work, const map_plan& plan, std::span<const o
 }
 
 std::string explain(const problem& work, const reduce_plan& plan, std::span<const reduce_input> inputs) {
-  std::string result = text(heading(work), "  ", plan.columns.size, plan.crosswise ? " columns of " : " rows of ",
-                            plan.steps.size, " elements, ", plan.lanes, " threads on each, ", plan.depth,
-                            " vectors of ", plan.width, " at a time\n  ", describe(plan.launch), "\n");
-  if (plan.partials() > 1) {
-    result += text("  a second kernel merges ", plan.partials(), " partial states for each group, from ",
-                   plan.scratch_bytes, " bytes of scratch\n");
-  }
+  std::string result = text(heading(work), "  ", plan.columns.size,
+                            plan.strategy == reduce_strategy::columns ? " columns of " : " rows of ", plan.steps.size,
+                            " elements, ", plan.lanes.value, " threads on each, ", plan.depth, " vectors of ",
+                            plan.width, " at a time\n  ", describe(plan.launch), "\n");
+  result += describe(plan.totals);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     result += describe(work.operands[static_cast<std::size_t>(work.outputs) + i], inputs[i].steps, plan.width);
   }
   return result;
+}
+
+std::string explain(const problem& work, const tiled_map_plan& plan, std::span<const tile_operand> operands) {
+  return text(heading(work), "  ", plan.tiles, " tiles in ", plan.shared_bytes, " bytes of shared memory, ",
+              describe(plan.launch), "\n", describe_tiles(work, operands));
+}
+
+std::string explain(const problem& work, const group_plan& totals, const tiled_reduce_plan& plan,
+                    std::span<const tile_operand> operands) {
+  return text(heading(work), "  ", plan.kept_tiles.value, " by ", plan.reduced_tiles, " tiles in ", plan.shared_bytes,
+              " bytes of shared memory, ", plan.lanes.value, " threads on each group\n  ", describe(plan.launch), "\n",
+              describe(totals), describe_tiles(work, operands));
 }
 
 }  // namespace weft::detail

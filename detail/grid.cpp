@@ -25,6 +25,7 @@ launch_config grid_for(std::int64_t n, std::int64_t block_size, const grid_limit
   }
   const grid_limits most = detail::narrowed("grid_for", limits, {});
   const std::int64_t blocks = std::max<std::int64_t>(ceil_div(n, block_size), 1);
+  if (blocks <= most.x) return {dim3(static_cast<unsigned>(blocks)), dim3(static_cast<unsigned>(block_size))};
   // The fewest planes, then the fewest rows, leave x long, and less than one block of x to spare in each row.
   const std::int64_t z = std::min(most.z, ceil_div(blocks, most.x * most.y));
   const std::int64_t y = std::min(most.y, ceil_div(blocks, most.x * z));

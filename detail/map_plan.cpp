@@ -1,4 +1,5 @@
-// Plans a map: the order of the elements, the kernel's width, and how each operand is read.
+// Plans a map: the order of the elements, the kernel, and how each operand is read.
+#include <algorithm>
 #include <weft/engine/map_plan.hpp>
 #include <weft/engine/tuning.hpp>
 
@@ -25,6 +26,13 @@ axis_list lay_out(const problem& work, std::span<operand_plan> plans) {
   return axes;
 }
 
+/// Tiles serve a view that the output's order would scatter, and an output whose runs are not whole vectors.
+bool gains_from_tiles(const problem& work, const axis_list& axes, bool lacks_vectors) {
+  if (axes.elements() < tuning::min_tiled_map_elements) return false;
+  if (lacks_vectors && axes[0].stride(work.operands[0]) == 1) return true;
+  return std::ranges::any_of(work.operands, [&](const operand& one) { return is_scattered(work, axes, one); });
+}
+
 }  // namespace
 
 index_space plan_host_map(const problem& work, std::span<operand_plan> operands) {
@@ -46,9 +54,12 @@ map_plan plan_map(const problem& work, const map_kernels& kernels, const device_
   for (std::size_t i = 0; wide && i < static_cast<std::size_t>(work.outputs); ++i) {
     wide = access_at(i, kernels.width) == access::vector;
   }
+  plan.needs_tiles = kernels.tiled && gains_from_tiles(work, axes, !wide && kernels.width > 1);
+  if (plan.needs_tiles) return plan;
+
   plan.width = wide ? kernels.width : 1;
   plan.depth = wide ? kernels.wide_depth : kernels.narrow_depth;
-  plan.bands = banding_of(axes, plan.width, plan.depth, tuning::map_block);
+  plan.bands = banding_of(axes, plan.width, plan.depth, tuning::map_block, tuning::warp);
   for (std::size_t i = 0; i < operands.size(); ++i) {
     operands[i].mode = access_at(i, plan.width);
     operands[i].advance = advance_of(plan.space, operands[i].map, plan.bands);

@@ -1,4 +1,5 @@
 // The checks on the memory behind an op's operands.
+#include <algorithm>
 #include <limits>
 #include <weft/engine/problem.hpp>
 
@@ -10,14 +11,21 @@
 namespace weft::detail {
 namespace {
 
-bool has_bytes(const operand& one) { return one.in_memory() && product(one.own.shape) > 0; }
+bool has_bytes(const operand& one) {
+  return one.in_memory() && std::ranges::find(one.own.shape, 0) == one.own.shape.end();
+}
 
 std::string with_layout(const operand& one) {
   return text(one, " with shape ", one.own.shape, " and strides ", one.own.strides);
 }
 
 region region_of(const char* op, const operand& one) {
-  const offset_range offsets = offsets_of(one.own).value_or(offset_range{});  // A view's offsets never overflow.
+  offset_range offsets;  // A view's offsets never overflow.
+  for (std::int64_t axis = 0; axis < one.own.shape.size(); ++axis) {
+    const std::int64_t reach = (one.own.shape[axis] - 1) * one.own.strides[axis];
+    offsets.low += std::min<std::int64_t>(reach, 0);
+    offsets.high += std::max<std::int64_t>(reach, 0);
+  }
   const __int128_t lowest = reinterpret_cast<std::uint64_t>(one.data) + __int128_t{offsets.low} * one.element_size;
   const __int128_t span = (__int128_t{offsets.high} - offsets.low + 1) * one.element_size;
   if (lowest < 0 || span > std::numeric_limits<std::int64_t>::max() || (lowest + span) >> 64 != 0) {
@@ -39,6 +47,7 @@ layout without_unit_axes(const layout& full) {
 bool replaces(const operand& output, const operand& input) {
   if (input.written || output.role != input.role) return false;
   if (output.data != input.data || output.element_size != input.element_size) return false;
+  if (output.own.shape == input.own.shape && output.own.strides == input.own.strides) return true;
   const layout a = without_unit_axes(output.own);
   const layout b = without_unit_axes(input.own);
   return a.shape == b.shape && a.strides == b.strides;
@@ -46,54 +55,60 @@ bool replaces(const operand& output, const operand& input) {
 
 const char* verb_for(overlap answer) { return answer == overlap::found ? " overlaps " : " cannot be shown to avoid "; }
 
-template <class On>
-void check_operand(const On& on, const char* op, const operand& one) {
+template <class Reach>
+region checked_region(Reach& reach, const char* op, const operand& one) {
   if (one.data == nullptr) {
     fail(error_code::missing_argument, op, one, " with shape ", one.own.shape, " has a null pointer");
   }
-  if (reinterpret_cast<std::uint64_t>(one.data) % static_cast<std::uint64_t>(one.alignment) != 0) {
+  if ((reinterpret_cast<std::uint64_t>(one.data) & static_cast<std::uint64_t>(one.alignment - 1)) != 0) {
     fail(error_code::invalid_argument, op, one, " is not aligned to the ", one.alignment, " bytes that its type needs");
   }
   const region bytes = region_of(op, one);
-  if (const char* const place = out_of_reach(on, op, bytes.lowest)) {
+  if (const char* const place = reach.out_of_reach(bytes.lowest)) {
     fail(error_code::unreachable_memory, op, with_layout(one), " starts in ", place);
   }
-  if (const char* const place = out_of_reach(on, op, bytes.lowest + static_cast<std::uint64_t>(bytes.span) - 1)) {
+  if (const char* const place = reach.out_of_reach(bytes.lowest + static_cast<std::uint64_t>(bytes.span) - 1)) {
     fail(error_code::unreachable_memory, op, with_layout(one), " ends in ", place);
   }
+  return bytes;
 }
 
-void check_output(const char* op, const operand& output, std::span<const operand> operands) {
-  const region bytes = region_of(op, output);
-  if (const overlap answer = find_self_overlap(bytes); answer != overlap::none) {
-    fail(error_code::overlap, op, with_layout(output), verb_for(answer), "itself");
-  }
-  for (const operand& other : operands) {
-    if (&other == &output || !has_bytes(other) || replaces(output, other)) continue;
-    if (const overlap answer = find_overlap(bytes, region_of(op, other)); answer != overlap::none) {
-      fail(error_code::overlap, op, with_layout(output), verb_for(answer), with_layout(other));
+void check_apart(const char* op, const operand& output, const region& written, const operand& other,
+                 const region& bytes) {
+  const overlap answer = replaces(output, other) ? overlap::none : find_overlap(written, bytes);
+  if (answer != overlap::none) fail(error_code::overlap, op, with_layout(output), verb_for(answer), with_layout(other));
+}
+
+/// Checks each operand by itself, and then against those before it.
+template <class Reach>
+void check_operands(Reach& reach, const char* op, std::span<const operand> operands) {
+  for (const operand& one : operands) {
+    if (!has_bytes(one)) continue;
+    const region bytes = checked_region(reach, op, one);
+    if (const overlap answer = one.written ? find_self_overlap(bytes) : overlap::none; answer != overlap::none) {
+      fail(error_code::overlap, op, with_layout(one), verb_for(answer), "itself");
     }
-  }
-}
-
-template <class On>
-void check_operands(const On& on, const char* op, std::span<const operand> operands) {
-  for (const operand& one : operands) {
-    if (has_bytes(one)) check_operand(on, op, one);
-  }
-  for (const operand& one : operands) {
-    if (one.written && has_bytes(one)) check_output(op, one, operands);
+    for (const operand* earlier = operands.data(); earlier != &one; ++earlier) {
+      if (!(earlier->written || one.written) || !has_bytes(*earlier)) continue;
+      if (earlier->written) {
+        check_apart(op, *earlier, region_of(op, *earlier), one, bytes);
+      } else {
+        check_apart(op, one, bytes, *earlier, region_of(op, *earlier));
+      }
+    }
   }
 }
 
 }  // namespace
 
-void check_memory(const host& on, const char* op, std::span<const operand> operands) {
-  check_operands(on, op, operands);
+void check_memory(const host& /*on*/, const char* op, std::span<const operand> operands) {
+  host_reach reach;
+  check_operands(reach, op, operands);
 }
 
 void check_memory(const gpu& on, const char* op, std::span<const operand> operands) {
-  check_operands(on, op, operands);
+  gpu_reach reach(on, op);
+  check_operands(reach, op, operands);
   const gpu_options& options = options_of(on);
   if (options.scratch_bytes == 0) return;
   if (options.scratch_bytes > std::numeric_limits<std::int64_t>::max()) {
@@ -106,8 +121,10 @@ void check_memory(const gpu& on, const char* op, std::span<const operand> operan
                         .name = "scratch",
                         .written = true,
                         .role = operand_role::scratch};
-  check_operand(on, op, scratch);
-  check_output(op, scratch, operands);
+  const region bytes = checked_region(reach, op, scratch);
+  for (const operand& one : operands) {
+    if (has_bytes(one)) check_apart(op, scratch, bytes, one, region_of(op, one));
+  }
 }
 
 }  // namespace weft::detail

@@ -26,7 +26,8 @@ std::string to_text(dtype type) {
 }
 
 std::string to_text(const operand& named) {
-  return named.number < 0 ? text(named.name) : text(named.name, " ", named.number);
+  const char* const name = named.name == nullptr ? "input" : named.name;
+  return named.number < 0 ? text(name) : text(name, " ", named.number);
 }
 
 void fail_too_many_axes() { fail(error_code::bad_shape, "dims", "more than ", max_rank, " axes"); }

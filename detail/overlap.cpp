@@ -128,6 +128,17 @@ void add_axes(term_list& list, const region& of) {
   }
 }
 
+/// Whether each axis steps over all of those after it, as in a row-major array or a slice of one.
+bool nests_in_order(const layout& of) {
+  std::int64_t reach = 0;
+  for (std::int64_t axis = of.shape.size() - 1; axis >= 0; --axis) {
+    if (of.shape[axis] == 1) continue;
+    if (std::abs(of.strides[axis]) <= reach) return false;
+    reach += (of.shape[axis] - 1) * std::abs(of.strides[axis]);
+  }
+  return true;
+}
+
 }  // namespace
 
 overlap find_overlap(const region& a, const region& b) {
@@ -142,6 +153,7 @@ overlap find_overlap(const region& a, const region& b) {
 }
 
 overlap find_self_overlap(const region& of) {
+  if (nests_in_order(*of.strided)) return overlap::none;
   const auto& [shape, strides] = *of.strided;
   term_list list;
   add_axes(list, of);

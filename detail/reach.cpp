@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <weft/engine/runtime.hpp>
@@ -49,7 +50,7 @@ bool is_capturing(const gpu& on, const char* op) {
 
 }  // namespace
 
-const char* out_of_reach(const host& /*on*/, const char* /*op*/, std::uint64_t address) {
+const char* host_reach::out_of_reach(std::uint64_t address) {
   const attribute_query query = loaded_driver_query();
   if (query == nullptr) return nullptr;
   unsigned type = 0;
@@ -61,20 +62,45 @@ const char* out_of_reach(const host& /*on*/, const char* /*op*/, std::uint64_t a
   return type == CU_MEMORYTYPE_DEVICE && managed == 0 ? "GPU memory, which the host executor cannot access" : nullptr;
 }
 
-const char* out_of_reach(const gpu& on, const char* op, std::uint64_t address) {
-  const device_facts device = facts_for(on, op);
+gpu_reach::gpu_reach(const gpu& on, const char* op) : on_(on), op_(op), ordinal_(current_device(op)) {}
+
+/// The usual case, in one query to the driver. An allocation may reserve more than is mapped, or share its mapping.
+bool gpu_reach::find_own_allocation(std::uint64_t address) {
+  const attribute_query query = loaded_driver_query();
+  unsigned type = 0;
+  int ordinal = -1;
+  std::uint64_t reserved_first = 0;
+  std::uint64_t reserved_bytes = 0;
+  std::uint64_t mapped_first = 0;
+  std::uint64_t mapped_bytes = 0;
+  std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,       CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                           CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,  CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                           CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+  std::array<void*, 6> results = {&type, &ordinal, &reserved_first, &reserved_bytes, &mapped_first, &mapped_bytes};
+  if (query == nullptr || query(attributes.size(), attributes.data(), results.data(), address) != CUDA_SUCCESS)
+    return false;
+  if (type != CU_MEMORYTYPE_DEVICE || ordinal != ordinal_) return false;
+  known_first_ = std::max(reserved_first, mapped_first);
+  known_bytes_ =
+      std::max(std::min(reserved_first + reserved_bytes, mapped_first + mapped_bytes), known_first_) - known_first_;
+  return true;
+}
+
+const char* gpu_reach::ask(std::uint64_t address) {
+  if (find_own_allocation(address)) return nullptr;
+  const device_facts device = facts_for(on_, op_);
   const auto* const pointer = reinterpret_cast<const void*>(address);  // NOLINT(performance-no-int-to-ptr)
   cudaPointerAttributes attributes{};
-  check_cuda(cudaPointerGetAttributes(&attributes, pointer), op, "querying a pointer");
+  check_cuda(cudaPointerGetAttributes(&attributes, pointer), op_, "querying a pointer");
   if (attributes.type == cudaMemoryTypeUnregistered) {
     // Memory that a capture allocates has no mapping yet, and looks the same as malloc's.
-    if (device.reads_pageable_memory || is_capturing(on, op)) return nullptr;
+    if (device.reads_pageable_memory || is_capturing(on_, op_)) return nullptr;
     return "pageable host memory or no memory at all, which the GPU cannot access";
   }
   if (attributes.type == cudaMemoryTypeDevice && attributes.device != device.ordinal) {
     // A thread with no context yet gets a null devicePointer for any memory, so only a missing link is proof.
     int linked = 0;
-    check_cuda(cudaDeviceCanAccessPeer(&linked, device.ordinal, attributes.device), op, "querying peer access");
+    check_cuda(cudaDeviceCanAccessPeer(&linked, device.ordinal, attributes.device), op_, "querying peer access");
     if (linked == 0 && attributes.devicePointer == nullptr) return "another GPU's memory, which this one cannot access";
   }
   return nullptr;

@@ -2,12 +2,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <limits>
 #include <numeric>
 #include <optional>
 #include <weft/engine/reduce_plan.hpp>
 #include <weft/engine/tuning.hpp>
 
-#include "axes.hpp"
+#include "splits.hpp"
+#include "walks.hpp"
 
 namespace weft::detail {
 namespace {
@@ -17,22 +19,6 @@ struct table {
   axis_list steps;
   bool crosswise = false;
 };
-
-std::span<const operand> inputs_of(const problem& work) {
-  return work.operands.subspan(static_cast<std::size_t>(work.outputs));
-}
-
-/// The input with the most bytes to read, whose layout decides the plan.
-const operand& lead_of(const problem& work) {
-  const auto bytes = [&](const operand& one) {
-    double count = one.in_memory() ? static_cast<double>(one.element_size) : 0;
-    for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
-      if (one.strides[axis] != 0) count *= static_cast<double>(work.shape[axis]);
-    }
-    return count;
-  };
-  return *std::ranges::max_element(inputs_of(work), {}, bytes);
-}
 
 table table_of(const problem& work, const operand& lead) {
   table result{merged(work, axes_in_memory_order(work, false, lead)),
@@ -67,7 +53,7 @@ bool has_vectors(const table& shape, const operand& lead, const reduce_kernels& 
 /// Moves the first `count` steps of the innermost reduced axis into the columns, inside or just outside the first.
 table folded(const table& shape, std::int64_t count, bool innermost) {
   table result{.columns = {}, .steps = {}, .crosswise = true};
-  const loop_axis part{count, shape.steps[0].source};
+  const loop_axis part{count, shape.steps[0].source, 1};
   for (std::size_t d = 0; d < shape.columns.size(); ++d) {
     if (d == 0 && innermost) result.columns.push_back(part);
     result.columns.push_back(shape.columns[d]);
@@ -94,72 +80,97 @@ std::optional<table> better_by_folding(const table& shape, const operand& lead, 
   return candidate;
 }
 
-/// A team of up to a warp, with a thread for each `per_thread` items; or the block, if that too would be kept busy and
-/// there are too few teams to fill the GPU.
-int team_for(std::int64_t items, std::int64_t per_thread, bool few_teams) {
-  const std::int64_t wanted = std::max<std::int64_t>(ceil_div(items, per_thread), 1);
-  if (wanted >= tuning::reduce_block / 2 && few_teams) return tuning::reduce_block;
-  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(wanted, tuning::warp))));
+/// Whether the positions of a batch rise evenly and stay within 32 bits of its first, as a `ranked` source needs.
+bool positions_rise(const reduce_plan& plan, const operand_plan& position) {
+  const auto advance = static_cast<std::int64_t>(position.advance);
+  if (plan.folded > 1 || advance > std::numeric_limits<std::int32_t>::max() / plan.depth) return false;
+  if (plan.strategy == reduce_strategy::columns) return true;
+  const bool whole_vectors =
+      position.map.first == position.map.last || run_length(plan.steps, position.map) % plan.width == 0;
+  return whole_vectors && advance / plan.width >= static_cast<std::int64_t>(position.map.step);
 }
 
-void tile_rows(reduce_plan& plan, std::int64_t wanted_blocks) {
-  const bool few = plan.columns.size < wanted_blocks * (tuning::reduce_block / tuning::warp);
-  plan.lanes = team_for(plan.steps.size / plan.width, plan.depth, few);
-  plan.slots = tuning::reduce_block / plan.lanes;
-  plan.column_tiles = divisor_of(std::max<std::int64_t>(ceil_div(plan.columns.size, plan.slots), 1));
+/// Whether the vector kernel is right, and no slower than tiles would be. It goes by shapes and strides alone.
+bool vectors_suit(const problem& work, const table& unfolded, const table& shape, const reduce_plan& plan,
+                  std::span<const reduce_input> inputs) {
+  const operand& lead = lead_of(work);
+  axis_list visited = shape.crosswise ? shape.columns : shape.steps;
+  for (const loop_axis& axis : shape.crosswise ? shape.steps : shape.columns) {
+    if (visited.size() < max_rank) visited.push_back(axis);
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const operand& one = inputs_of(work)[i];
+    if (one.written && access_in(shape, one, plan.width, 0) != access::vector) return false;
+    if (one.kind == operand_kind::rank && !positions_rise(plan, inputs[i].steps)) return false;
+    if (&one != &lead && is_scattered(work, visited, one)) return false;
+  }
+  if (plan.totals.count >= tuning::min_column_bytes / lead.element_size) return true;
+  return !shape.crosswise && plan.totals.count * lead.element_size >= tuning::min_row_bytes &&
+         !is_scattered(work, unfolded.columns, work.operands[0]);
 }
 
-void tile_columns(reduce_plan& plan, int state_bytes) {
+void tile_rows(reduce_plan& plan, std::int64_t resident) {
+  const bool few = plan.columns.size < resident * tuning::reduce_block / tuning::warp;
+  const int lanes = team_for(plan.steps.size / plan.width, plan.depth, few);
+  plan.lanes = small_divisor_of(lanes);
+  plan.slots = small_divisor_of(tuning::reduce_block / lanes);
+  plan.column_tiles = divisor_of(std::max<std::int64_t>(ceil_div(plan.columns.size, plan.slots.value), 1));
+}
+
+/// Lanes cost a merge for each column, and splits cost partial states. So tiles are wide where the columns alone fill
+/// the GPU, and otherwise as narrow as memory allows, unless that leaves the lanes too few steps.
+void tile_columns(reduce_plan& plan, int state_bytes, std::int64_t resident) {
   const std::int64_t threads = std::min(tuning::reduce_block, tuning::shared_bytes / (plan.width * state_bytes));
   const std::int64_t vectors = std::max<std::int64_t>(plan.columns.size / plan.width, 1);
-  const std::int64_t useful_lanes = std::max<std::int64_t>(ceil_div(plan.steps.size, plan.depth), 1);
-  // A warp's width, unless there are too few steps for the other warps. Tiles share the columns evenly.
-  const std::int64_t widest = std::min(threads, std::max<std::int64_t>(tuning::warp, threads / useful_lanes));
+  const std::int64_t batches = std::max<std::int64_t>(ceil_div(plan.steps.size, plan.depth), 1);
+  const std::int64_t per_lane =
+      std::clamp<std::int64_t>(vectors * batches / (resident * threads), 1, tuning::batches_per_lane);
+  const std::int64_t useful_lanes = ceil_div(batches, per_lane);
+  const auto to_fill = std::bit_floor(static_cast<std::uint64_t>(vectors / (resident * tuning::enough_waves)));
+  const auto for_lanes = std::bit_ceil(static_cast<std::uint64_t>(threads / useful_lanes));
+  const std::int64_t widest =
+      std::min(threads, std::max(static_cast<std::int64_t>(std::max(to_fill, for_lanes)), tuning::min_column_slots));
+  // A few tiles share the columns evenly.
   const std::int64_t even = ceil_div(vectors, ceil_div(vectors, widest));
   const std::int64_t slots = vectors < widest * tuning::warp ? even : widest;
-  plan.slots = static_cast<int>(slots);
-  plan.lanes = static_cast<int>(std::min(threads / slots, useful_lanes));
+  const std::int64_t lanes = std::min(threads / slots, batches);
+  plan.slots = small_divisor_of(slots);
+  plan.lanes = small_divisor_of(lanes);
   plan.column_tiles = divisor_of(ceil_div(vectors, slots));
-  plan.shared_bytes = static_cast<std::size_t>(slots * plan.lanes * plan.width * state_bytes);
+  plan.shared_bytes = static_cast<std::size_t>(slots * lanes * plan.width * state_bytes);
 }
 
-void split_steps(reduce_plan& plan, std::int64_t wanted_blocks) {
-  const std::int64_t batches = ceil_div(plan.bands.batches, plan.lanes);
-  const std::int64_t to_fill =
-      std::min(wanted_blocks / plan.column_tiles.value, batches / tuning::min_batches_per_split);
-  const std::int64_t splits = std::max({to_fill, ceil_div(batches, tuning::max_batches_per_split), std::int64_t{1}});
-  plan.chunk = std::max<std::int64_t>(ceil_div(batches, splits), 1) * plan.lanes;
+void split_steps(reduce_plan& plan, std::int64_t resident) {
+  const std::int64_t batches = ceil_div(plan.bands.batches, plan.lanes.value);
+  const std::int64_t splits =
+      std::max(splits_to_fill(plan.column_tiles.value, resident, batches / tuning::min_batches_per_split),
+               ceil_div(batches, tuning::max_batches_per_split));
+  plan.chunk = std::max<std::int64_t>(ceil_div(batches, splits), 1) * plan.lanes.value;
   plan.splits = std::max<std::int64_t>(ceil_div(plan.bands.batches, plan.chunk), 1);
 }
 
-void plan_partials(reduce_plan& plan, const problem& work, const table& shape, int state_bytes,
-                   const device_facts& device) {
-  if (plan.groups.size == 0 || plan.partials() == 1) return;
+/// From a column to its place among the partial states.
+stride_map partial_map_of(const problem& work, const axis_list& columns, std::int64_t partials) {
   std::array<std::uint64_t, max_rank> strides{};
-  std::int64_t group_stride = plan.partials();
-  for (std::size_t d = 0; d < shape.columns.size(); ++d) {
-    const bool is_folded = work.reduces(shape.columns[d].source);
+  std::int64_t group_stride = partials;
+  for (std::size_t d = 0; d < columns.size(); ++d) {
+    const bool is_folded = work.reduces(columns[d].source);
     strides[d] = static_cast<std::uint64_t>(is_folded ? 1 : group_stride);
-    if (!is_folded) group_stride *= shape.columns[d].extent;
+    if (!is_folded) group_stride *= columns[d].extent;
   }
-  plan.partial_map = map_of(shape.columns, strides);
-  plan.scratch_bytes = static_cast<std::size_t>(plan.groups.size * plan.partials() * state_bytes);
-  const bool few = plan.groups.size < std::int64_t{device.multiprocessors} * tuning::row_blocks_per_sm;
-  plan.finish_lanes = team_for(plan.partials(), tuning::partials_per_thread, few);
-  plan.finish_tiles = ceil_div(plan.groups.size, tuning::reduce_block / plan.finish_lanes);
-  plan.finish_launch = grid_for(plan.finish_tiles * tuning::reduce_block, tuning::reduce_block, device.grid);
+  return map_of(columns, strides);
 }
 
 /// The index spaces, and each operand's addresses in them.
 reduce_plan lay_out(const problem& work, const table& unfolded, const table& shape, std::span<operand_plan> outputs,
                     std::span<reduce_input> inputs) {
   reduce_plan plan;
-  plan.groups = space_of(unfolded.columns);
+  plan.totals.groups = space_of(unfolded.columns);
   plan.columns = space_of(shape.columns);
   plan.steps = space_of(shape.steps);
-  plan.count = unfolded.steps.elements();
-  plan.folded = plan.count == 0 ? 1 : plan.count / plan.steps.size;
-  plan.crosswise = shape.crosswise;
+  plan.totals.count = unfolded.steps.elements();
+  plan.folded = plan.totals.count == 0 ? 1 : plan.totals.count / plan.steps.size;
+  plan.strategy = shape.crosswise ? reduce_strategy::columns : reduce_strategy::rows;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     outputs[i] = {.base = address_of(work.operands[i]), .map = map_of(unfolded.columns, work.operands[i])};
   }
@@ -184,27 +195,39 @@ reduce_plan plan_reduce(const problem& work, const reduce_kernels& kernels, cons
   const table shape = better_by_folding(unfolded, lead, kernels).value_or(unfolded);
   reduce_plan plan = lay_out(work, unfolded, shape, outputs, inputs);
 
-  plan.width = has_vectors(shape, lead, kernels) ? width_for(shape, kernels) : 1;
-  plan.depth = tuning::reduce_depth(plan.crosswise, plan.width, kernels.streamed_bytes, kernels.state_bytes);
-  const std::int64_t wanted_blocks =
-      std::int64_t{device.multiprocessors} *
-      (plan.crosswise ? tuning::column_blocks_per_sm(plan.width) : tuning::row_blocks_per_sm);
-  if (plan.crosswise) {
-    tile_columns(plan, kernels.state_bytes);
+  // Without elements the vector kernels read nothing, and at width 1 they take any layout.
+  const bool empty = product(work.shape) == 0;
+  if (empty) plan.strategy = reduce_strategy::rows;
+  const bool crosswise = plan.strategy == reduce_strategy::columns;
+  plan.width = crosswise ? kernels.column_width : kernels.row_width;
+  plan.depth = tuning::reduce_depth(crosswise, plan.width, kernels.streamed_bytes, kernels.state_bytes);
+  const auto resident = [&] {
+    return resident_blocks(device, tuning::reduce_block, kernels.registers_for(plan.strategy), plan.shared_bytes,
+                           crosswise ? tuning::column_blocks_per_sm : tuning::row_blocks_per_sm);
+  };
+  if (crosswise) {
+    tile_columns(plan, kernels.state_bytes, resident());
   } else {
-    tile_rows(plan, wanted_blocks);
+    tile_rows(plan, resident());
   }
-  plan.bands = banding_of(shape.steps, plan.crosswise ? 1 : plan.width, plan.depth, plan.lanes);
+  plan.bands =
+      banding_of(shape.steps, crosswise ? 1 : plan.width, plan.depth, plan.lanes.value, crosswise ? 1 : tuning::warp);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     operand_plan& steps = inputs[i].steps;
     steps.mode = access_in(shape, inputs_of(work)[i], plan.width, steps.base);
     steps.advance = advance_of(plan.steps, steps.map, plan.bands);
     steps.repeats = offset_bits(steps.map) == 0;
   }
+  if (kernels.tiled && !empty &&
+      !(has_vectors(shape, lead, kernels) && vectors_suit(work, unfolded, shape, plan, inputs))) {
+    plan.strategy = reduce_strategy::tiles;
+    return plan;
+  }
 
-  split_steps(plan, wanted_blocks);
+  split_steps(plan, resident());
   plan.launch = grid_for(plan.tiles() * tuning::reduce_block, tuning::reduce_block, device.grid);
-  plan_partials(plan, work, shape, kernels.state_bytes, device);
+  plan_partials(plan.totals, plan.splits * plan.folded, kernels.state_bytes, device);
+  plan.partial_map = partial_map_of(work, shape.columns, plan.totals.partials);
   return plan;
 }
 

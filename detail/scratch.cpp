@@ -6,7 +6,7 @@
 #include <weft/engine/tuning.hpp>
 
 #include "cuda_status.hpp"
-#include "per_device.hpp"
+#include "once_per.hpp"
 
 namespace weft::detail {
 namespace {
@@ -40,7 +40,7 @@ cudaMemPool_t make_pool(int ordinal, const char* op) {
 }
 
 void* allocate_from_pool(const gpu& on, const char* op, std::size_t bytes) {
-  static per_device<cudaMemPool_t> pools;
+  static once_per<int, cudaMemPool_t> pools;
   const device_facts device = facts_for(on, op);
   if (!device.has_memory_pools) {
     fail(error_code::scratch_too_small, op, "this GPU has no stream-ordered allocator; pass ",

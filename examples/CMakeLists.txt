@@ -16,9 +16,11 @@ weft_add_example(agents agents.cu)
 weft_add_example(batch_norm batch_norm.cpp)
 weft_add_example(active_tiles active_tiles.cu)
 
-# The adapters' examples are built only with the tests, which find a dlpack.h and can wait for Thrust to compile.
+# These are built only with the tests, which keeps the demo quick.
 if(BUILD_TESTING)
-  weft_add_example(thrust_and_mdspan thrust_and_mdspan.cu)
+  foreach(example IN ITEMS adam broadcast_backward dropout images quantize_fp8 thrust_and_mdspan)
+    weft_add_example(${example} ${example}.cu)
+  endforeach()
 endif()
 if(BUILD_TESTING AND EXISTS "${weft_dlpack_copy}")
   weft_add_example(dlpack dlpack.cpp)

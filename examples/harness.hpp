@@ -27,37 +27,38 @@ void wait_for([[maybe_unused]] const On& on) {
   if constexpr (is_gpu<On>) must(cudaStreamSynchronize(on.stream()));
 }
 
-/// A row-major float tensor in the executor's memory.
-template <class On>
+/// A row-major tensor in the executor's memory.
+template <class On, class T = float>
 class tensor {
  public:
   /// Element i is `value_at(i)`.
   template <class F>
   tensor(const On& on, const weft::dims& shape, F value_at) : on_(on), view_(nullptr, shape), host_(size()) {
-    for (std::size_t i = 0; i < size(); ++i) host_[i] = static_cast<float>(value_at(static_cast<std::int64_t>(i)));
+    for (std::size_t i = 0; i < size(); ++i) host_[i] = static_cast<T>(value_at(static_cast<std::int64_t>(i)));
     void* data = host_.data();
     if constexpr (is_gpu<On>) {
-      must(cudaMalloc(&data, size() * sizeof(float)));
+      must(cudaMalloc(&data, size() * sizeof(T)));
       device_.reset(data);
-      must(cudaMemcpyAsync(data, host_.data(), size() * sizeof(float), cudaMemcpyHostToDevice, on.stream()));
+      must(cudaMemcpyAsync(data, host_.data(), size() * sizeof(T), cudaMemcpyHostToDevice, on.stream()));
     }
-    view_ = {static_cast<float*>(data), shape};
+    view_ = {static_cast<T*>(data), shape};
   }
   tensor(const On& on, const weft::dims& shape, float value = NAN)
       : tensor(on, shape, [=](std::int64_t) { return value; }) {}
 
-  [[nodiscard]] weft::view<float> view() const { return view_; }
-  [[nodiscard]] double bytes() const { return static_cast<double>(size() * sizeof(float)); }
+  [[nodiscard]] weft::view<T> view() const { return view_; }
+  [[nodiscard]] double bytes() const { return static_cast<double>(size() * sizeof(T)); }
 
   /// Throws unless each element i is within `tolerance` of `expected_at(i)`.
   template <class F>
   void expect(const std::string& name, double tolerance, const F& expected_at) {
     wait_for(on_);
-    if (is_gpu<On>) must(cudaMemcpy(host_.data(), view_.data(), size() * sizeof(float), cudaMemcpyDeviceToHost));
+    if (is_gpu<On>) must(cudaMemcpy(host_.data(), view_.data(), size() * sizeof(T), cudaMemcpyDeviceToHost));
     for (std::size_t i = 0; i < size(); ++i) {
       const auto expected = static_cast<double>(expected_at(static_cast<std::int64_t>(i)));
-      if (std::abs(host_[i] - expected) <= tolerance) continue;
-      throw std::runtime_error(name + "[" + std::to_string(i) + "] is off by " + std::to_string(host_[i] - expected));
+      const double error = static_cast<double>(host_[i]) - expected;
+      if (std::abs(error) <= tolerance) continue;
+      throw std::runtime_error(name + "[" + std::to_string(i) + "] is off by " + std::to_string(error));
     }
   }
 
@@ -65,10 +66,15 @@ class tensor {
   [[nodiscard]] std::size_t size() const { return static_cast<std::size_t>(view_.size()); }
 
   On on_;
-  weft::view<float> view_;
-  std::vector<float> host_;
+  weft::view<T> view_;
+  std::vector<T> host_;
   std::unique_ptr<void, cudaError_t (*)(void*)> device_{nullptr, cudaFree};
 };
+
+template <class T, class On, class Values>
+tensor<On, T> tensor_of(const On& on, const weft::dims& shape, const Values& values) {
+  return {on, shape, values};
+}
 
 /// Prints the time of `op`, and its bandwidth if it reads each input and writes each output once.
 template <class On, class Op>

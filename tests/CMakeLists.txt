@@ -17,7 +17,8 @@ function(weft_add_test name label)
 endfunction()
 
 # The unit tests are one program. Each file and suite runs in a process of its own.
-add_executable(weft_tests support/layouts.cpp support/main.cpp support/sums.cu support/tensor.cpp support/testing.cpp)
+add_executable(weft_tests support/layouts.cpp support/main.cpp support/plans.cpp support/sums.cu support/tensor.cpp
+  support/testing.cpp support/tile_walks.cpp)
 target_link_libraries(weft_tests PRIVATE weft::weft doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(weft_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The host code of the tests takes longer to optimize than to run.
@@ -39,11 +40,15 @@ weft_add_test_file(map_test.cu host gpu)
 weft_add_test_file(numbers_test.cu host gpu)
 weft_add_test_file(reduce_test.cu host gpu)
 weft_add_test_file(reducers_test.cu host gpu)
+weft_add_test_file(tiles_test.cu host gpu)
+weft_add_test_file(operands_test.cu host gpu)
+weft_add_test_file(fused_reduce_test.cu host gpu)
 weft_add_test_file(errors_test.cu host gpu)
 weft_add_test_file(batch_norm_test.cpp host gpu)
 weft_add_test_file(batch_norm_layouts_test.cpp host gpu)
 weft_add_test_file(capture_test.cpp gpu)
 weft_add_test_file(context_test.cpp gpu driver)
+weft_add_test_file(allocation_test.cu host gpu)
 weft_add_test_file(stream_test.cu gpu)
 weft_add_test_file(large_test.cu large)
 
@@ -52,12 +57,6 @@ weft_add_test_file(thrust_test.cu host gpu)
 weft_add_test_file(mdspan_test.cu host gpu)
 # mdspan then checks its own preconditions.
 set_source_files_properties(mdspan_test.cu PROPERTIES COMPILE_DEFINITIONS CCCL_ENABLE_ASSERTIONS)
-foreach(executor IN ITEMS host gpu)
-  foreach(example IN ITEMS active_tiles thrust_and_mdspan)
-    weft_add_test(example.${example}.${executor} ${executor} ${example} ${executor})
-  endforeach()
-endforeach()
-
 if(EXISTS ${weft_dlpack_copy})
   weft_add_test_file(dlpack_test.cpp host gpu driver)
   set_source_files_properties(dlpack_test.cpp PROPERTIES COMPILE_OPTIONS -isystem${weft_dlpack_dir})
@@ -69,7 +68,8 @@ else()
 endif()
 
 foreach(executor IN ITEMS host gpu)
-  foreach(example IN ITEMS broadcast_sum custom_op agents batch_norm)
+  foreach(example IN ITEMS broadcast_sum custom_op agents batch_norm active_tiles adam broadcast_backward dropout images
+      quantize_fp8 thrust_and_mdspan)
     weft_add_test(example.${example}.${executor} ${executor} ${example} ${executor})
   endforeach()
   if(TARGET pytorch_extension)
@@ -111,6 +111,8 @@ weft_add_misuse(host_functor_on_gpu "__host__ function")
 weft_add_misuse(no_result "must return")
 weft_add_misuse(integer_identity "the State that identity returns")
 weft_add_misuse(non_const_finish "finish must be")
+weft_add_misuse(add_to_in_map "add_to is for reductions")
+weft_add_misuse(device_lambda_in_front "cannot be a __device__ lambda")
 weft_add_misuse(no_merge "needs State merge")
 
 weft_add_test(generated_code host ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DCXX=${CMAKE_CXX_COMPILER}

@@ -13,7 +13,7 @@ need_torch
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
-shellcheck -x run tools/*.sh .ci/run
+shellcheck -x run tools/*.sh bench/*.sh .ci/run
 "$tools/lint/bin/ruff" format --check .
 "$tools/lint/bin/ruff" check .
 for folder in bench examples/pytorch_extension; do "$tools/lint/bin/mypy" --python-executable "$python" "$folder"; done

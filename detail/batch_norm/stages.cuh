@@ -45,17 +45,17 @@ class workspace {
 
 /// Plans a reduction over all but the channels, whose sink gets the channel's index. Returns
 /// `action(partial_bytes, run)`, where `run(partials, sink)` carries it out.
-template <class On, class Action, class Reducer, class... Inputs>
+template <class Sink, class On, class Action, class Reducer, class... Inputs>
 std::size_t with_channel_reduce(const On& on, const channel_geometry& geometry, const Action& action,
                                 const Reducer& reducer, const Inputs&... inputs) {
   std::array operands{input_traits<index_operand>::erase(index(geometry.axis)), input_traits<Inputs>::erase(inputs)...};
   const problem work = bind_reduce(geometry.op, operands, 1, geometry.other_axes, false);
   const auto plan = [&](const auto&... slots) {
-    const auto planned = prepare_reduce<1>(on, work, reducer, slots...);
+    const auto planned = prepare_reduce<1, Sink>(on, work, reducer, slots...);
     const auto run = [&](std::byte* partials, const auto& sink) {
       run_reduce(on, planned, partials, sink, reducer, slots...);
     };
-    return action(planned.plan.scratch_bytes, run);
+    return action(planned.plan.totals.scratch_bytes, run);
   };
   return with_slots(plan, inputs...);
 }
@@ -105,7 +105,8 @@ std::size_t typed_batch_norm<T, On>::call(const On& on, const batch_norm_train_a
     }
     return workspace<real>::bytes(geometry, partial_bytes);
   };
-  return with_channel_reduce(on, geometry, stages, moments_of<real>{}, args.input.template as<T>());
+  return with_channel_reduce<finish_training<real>>(on, geometry, stages, moments_of<real>{},
+                                                    args.input.template as<T>());
 }
 
 template <class T, class On>
@@ -135,7 +136,8 @@ std::size_t typed_batch_norm<T, On>::call(const On& on, const batch_norm_backwar
   const bool converts_mean = mean.dtype() != dtype_of<real>;
   const auto with_sums = [&](const real* converted_mean, const auto& action) {
     const auto centers = converts_mean ? view<const real>{converted_mean, {geometry.channels}} : mean.as<real>();
-    return with_channel_reduce(on, geometry, action, gradient_sums<real>{}, dy, x, along(geometry.axis, centers));
+    return with_channel_reduce<finish_backward<real>>(on, geometry, action, gradient_sums<real>{}, dy, x,
+                                                      along(geometry.axis, centers));
   };
 
   // The converted mean lies in scratch memory, whose size the plan decides: so plan once without its address.

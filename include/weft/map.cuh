@@ -16,20 +16,16 @@
 namespace weft {
 namespace detail {
 
-template <class F, class... Values>
-inline constexpr bool device_lambda =
-#ifndef __NVCC__  // Clang has no such test, but it hides these lambdas' calls from the host.
-    !std::is_invocable_v<const F&, Values...>;
-#elif defined(__CUDACC_EXTENDED_LAMBDA__)
-    __nv_is_extended_device_lambda_closure_type(F);
-#else
-    false;
-#endif
-
 /// Whether this is a map that can be compiled. If not, it gives the one compile error.
 template <class On, class Out, class F, class... Inputs>
 constexpr bool accept_map() {
   if constexpr (!accept_operands<Out, Inputs...>()) {
+    return false;
+  } else if constexpr (adds_to_output<Out>) {
+    static_assert(!adds_to_output<Out>, "weft::map: add_to is for reductions; pass the output as an input too");
+    return false;
+  } else if constexpr ((std::is_same_v<Inputs, position_operand> || ...)) {
+    static_assert(!(std::is_same_v<Inputs, position_operand> || ...), "weft::map: reduced_index is for reductions");
     return false;
   } else if constexpr (device_lambda<F, value_of<Inputs>...>) {
     static_assert(std::is_same_v<On, gpu>, "weft::map: a __device__ lambda cannot run on the host executor");
@@ -80,11 +76,17 @@ struct __attribute__((may_alias)) raw_element {
   alignas(Alignment) unsigned char bytes[Size];
 };
 
+template <class Out, class Input>
+inline constexpr bool same_elements = false;
+template <class T, class U>
+inline constexpr bool same_elements<view<T>, view<U>> = std::is_same_v<const T, const U>;
+
 }  // namespace detail
 
-/// Stores `f(inputs...)` in each element of `out`, which is a view or `outs(...)` of views with one shape.
+/// Stores `f(inputs...)` in each element of `out`, which is a view, `rounded(...)`, or `outs(...)` with one shape.
 ///
-/// An input is a view, which broadcasts to that shape by NumPy's rules, `along(...)`, `index(...)` or a scalar.
+/// An input is a view, which broadcasts to that shape by NumPy's rules, `along(...)`, `index(...)`,
+/// `flat_index()` or a scalar.
 /// fp16, bf16 and fp8 reach `f` as float, and the result is rounded once, on store. `f` must be pure.
 /// An output may be exactly one of the inputs; any other overlap is an error. A map needs no scratch memory.
 /// If a check fails, it throws `weft::error` and writes nothing.
@@ -95,13 +97,13 @@ void map(const On& on, const Out& out, const F& f, const Inputs&... inputs) {
   }
 }
 
-/// Copies `input`, which may be any input of `map`, into the view `out`, converting its type and layout.
+/// Copies `input`, which may be any input of `map`, into `out`, converting its type and layout.
 /// Between views of one type it keeps every bit.
 template <detail::executor On, class Out, class Input>
 void copy(const On& on, const Out& out, const Input& input) {
-  if constexpr (detail::accept_operands<Out, Input>()) {
-    using element = std::remove_pointer_t<decltype(out.data())>;
-    if constexpr (detail::one_of<Input, view<element>, view<const element>>) {
+  if constexpr (detail::accept_map<On, Out, detail::unchanged, Input>()) {
+    if constexpr (detail::same_elements<Out, Input>) {
+      using element = std::remove_pointer_t<decltype(out.data())>;
       using raw = detail::raw_element<sizeof(element), alignof(element)>;
       const view<raw> to{reinterpret_cast<raw*>(out.data()), out.shape(), out.strides()};
       const view<const raw> from{reinterpret_cast<const raw*>(input.data()), input.shape(), input.strides()};

@@ -1,8 +1,11 @@
 // The arguments of map and reduce other than plain views and scalars.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 #include <weft/view.hpp>
 
 namespace weft {
@@ -18,6 +21,28 @@ struct index_operand {
   std::int64_t axis;
 };
 
+template <class T, std::size_t Count>
+struct constants_operand {
+  static_assert(Count >= 1 && Count <= 16, "weft::along takes 1 to 16 constants; pass more in a view");
+  std::int64_t axis;
+  T values[Count];
+};
+
+template <class T, std::size_t... Places>
+constants_operand<T, sizeof...(Places)> constants_from(std::int64_t axis, const T* values,
+                                                       std::index_sequence<Places...> /*places*/) {
+  return {axis, {values[Places]...}};
+}
+
+struct flat_index_operand {};
+struct position_operand {};
+
+/// In the place of an output's element type, these say how a result is stored.
+template <class T>
+struct rounding {};
+template <class T>
+struct adding {};
+
 struct output_view {
   const void* data;
   layout own;
@@ -28,9 +53,25 @@ struct outputs {
   output_view views[sizeof...(Ts)];
 };
 
+template <class T>
+outputs<T> as_outputs(const view<T>& out) {
+  return {{{out.data(), layout_of(out)}}};
+}
+
+template <class... Ts>
+const outputs<Ts...>& as_outputs(const outputs<Ts...>& out) {
+  return out;  // NOLINT(bugprone-return-const-ref-from-parameter): the argument outlives the op
+}
+
+template <class... Ts>
+outputs<Ts...> joined(const outputs<Ts>&... each) {
+  return {{each.views[0]...}};
+}
+
 struct axis_selection {
+  enum class rule : std::uint8_t { listed, all, broadcast };
   dims list;
-  bool all = false;
+  rule by = rule::listed;
 };
 
 }  // namespace detail
@@ -41,14 +82,45 @@ detail::along_operand<std::remove_const_t<T>> along(std::int64_t axis, const vie
   return {axis, vector};
 }
 
+/// Up to 16 host values laid along one axis. They are copied into the launch, so they need no GPU memory.
+template <class T, std::size_t Count>
+detail::constants_operand<T, Count> along(std::int64_t axis, const T (&values)[Count]) {
+  return detail::constants_from(axis, values, std::make_index_sequence<Count>{});
+}
+
+template <class T, std::size_t Count>
+detail::constants_operand<T, Count> along(std::int64_t axis, const std::array<T, Count>& values) {
+  return detail::constants_from(axis, values.data(), std::make_index_sequence<Count>{});
+}
+
 /// Each element's position along one axis of the op's shape, as `std::int64_t`.
 constexpr detail::index_operand index(std::int64_t axis) { return {axis}; }
 
-/// Up to eight outputs. The functor or `finish` returns an aggregate with a member for each.
-template <class... Ts>
-detail::outputs<Ts...> outs(const view<Ts>&... views) {
-  static_assert(sizeof...(Ts) >= 1 && sizeof...(Ts) <= 8, "weft::outs takes one to eight views");
-  return {{{views.data(), layout_of(views)}...}};
+/// Each element's row-major position in the op's shape, as `std::int64_t`. No layout affects it.
+constexpr detail::flat_index_operand flat_index() { return {}; }
+
+/// Each element's row-major position within the axes that a reduction reduces, as `std::int64_t`.
+constexpr detail::position_operand reduced_index() { return {}; }
+
+/// An integer output that rounds to nearest, ties to even, where a plain one truncates. Both saturate.
+template <class T>
+detail::outputs<detail::rounding<T>> rounded(const view<T>& output) {
+  static_assert(std::is_integral_v<T> && !std::is_same_v<T, bool>, "weft::rounded takes a view of integers");
+  return {{{output.data(), layout_of(output)}}};
+}
+
+/// An output of a reduction that adds the result to what it holds. The sum is rounded once, on store.
+template <class T>
+detail::outputs<detail::adding<T>> add_to(const view<T>& output) {
+  return {{{output.data(), layout_of(output)}}};
+}
+
+/// Up to eight outputs: views, `rounded(...)` or `add_to(...)`. The functor or `finish` returns an aggregate with a
+/// member for each.
+template <class... Outs>
+auto outs(const Outs&... each) {
+  static_assert(sizeof...(Outs) >= 1 && sizeof...(Outs) <= 8, "weft::outs takes one to eight views");
+  return detail::joined(detail::as_outputs(each)...);
 }
 
 /// The axes to reduce, from braces or a run-time range. None reduces nothing; a repeated one is an error.
@@ -71,6 +143,10 @@ class axes {
   detail::axis_selection selection_;
 };
 
-inline constexpr axes all_axes{detail::axis_selection{{}, true}};
+inline constexpr axes all_axes{detail::axis_selection{{}, detail::axis_selection::rule::all}};
+
+/// The axes along which the output would broadcast to the inputs' shape. Summing over them is the backward of that
+/// broadcast: (N, C, H, W) to (C, 1, 1), for example.
+inline constexpr axes broadcast_axes{detail::axis_selection{{}, detail::axis_selection::rule::broadcast}};
 
 }  // namespace weft

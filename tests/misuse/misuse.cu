@@ -1,6 +1,6 @@
 // Calls that must not compile. Each test defines one of the macros, and expects its message.
 #include <functional>
-#if defined(NO_MERGE) || defined(INTEGER_IDENTITY) || defined(NON_CONST_FINISH)
+#if defined(NO_MERGE) || defined(INTEGER_IDENTITY) || defined(NON_CONST_FINISH) || defined(DEVICE_LAMBDA_IN_FRONT)
 #include <weft/reduce.cuh>
 #else
 #include <weft/map.cuh>
@@ -37,6 +37,10 @@ void misuse([[maybe_unused]] const weft::view<float>& y, [[maybe_unused]] const 
   weft::reduce(weft::gpu{}, y, truncates{}, {0}, x);
 #elif defined(NON_CONST_FINISH)
   weft::reduce(weft::gpu{}, y, finishes_mutably{}, {0}, x);
+#elif defined(ADD_TO_IN_MAP)
+  weft::map(weft::gpu{}, weft::add_to(y), weft::relu{}, x);
+#elif defined(DEVICE_LAMBDA_IN_FRONT)
+  weft::reduce(weft::gpu{}, y, weft::mapped([] __device__(float v) { return v; }, weft::sum{}), {0}, x);
 #elif defined(NO_RESULT)
   weft::map(weft::host{}, y, [](float) {}, x);
 #endif

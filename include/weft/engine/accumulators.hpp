@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdint>
 #include <weft/engine/convert.hpp>
+#include <weft/engine/erase.hpp>
+#include <weft/engine/reducer_traits.hpp>
 #include <weft/functors.hpp>
 
 namespace weft::detail {
@@ -29,7 +31,7 @@ struct mean_of : fold<Real, plus, 0> {
 /// first element, and each merge moves it to the mean. The engines merge every few dozen steps at most, which bounds
 /// the cancellation that an outlier as first element can cause.
 template <class Real>
-struct moments_of {
+struct moments_of : has_quick_step {
   struct state {
     Real count, pivot, deviations, squares;
   };
@@ -41,10 +43,14 @@ struct moments_of {
 
   template <class T>
   [[nodiscard]] WEFT_HOST_DEVICE state step(state s, T element) const {
-    const auto x = static_cast<Real>(element);
-    const Real pivot = s.count == 0 ? x : s.pivot;
-    const Real deviation = x - pivot;
-    return {s.count + 1, pivot, s.deviations + deviation, s.squares + deviation * deviation};
+    s.pivot = s.count == 0 ? static_cast<Real>(element) : s.pivot;
+    return quick_step(s, element);
+  }
+
+  template <class T>
+  [[nodiscard]] WEFT_HOST_DEVICE state quick_step(state s, T element) const {
+    const Real deviation = static_cast<Real>(element) - s.pivot;
+    return {s.count + 1, s.pivot, s.deviations + deviation, s.squares + deviation * deviation};
   }
 
   [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
@@ -107,30 +113,68 @@ template <class T, bool Greatest>
 struct extreme {
   [[nodiscard]] WEFT_HOST_DEVICE T identity() const { return Greatest ? lowest<T> : highest<T>; }
   [[nodiscard]] WEFT_HOST_DEVICE T step(T best, T x) const { return merge(best, x); }
-  [[nodiscard]] WEFT_HOST_DEVICE T merge(T a, T b) const { return Greatest ? maximum{}(a, b) : minimum{}(a, b); }
+  [[nodiscard]] WEFT_HOST_DEVICE T merge(T a, T b) const {
+#if __CUDA_ARCH__ >= 800
+    if constexpr (std::is_same_v<T, float>) {  // One instruction in the place of three.
+      if constexpr (Greatest) asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      if constexpr (!Greatest) asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      return a;
+    }
+#endif
+    return Greatest ? maximum{}(a, b) : minimum{}(a, b);
+  }
+};
+
+/// An integer's magnitude is unsigned, so that the lowest value has one.
+template <class T>
+struct greatest_magnitude {
+  using state = typename std::conditional_t<std::is_integral_v<T> && std::is_signed_v<T>, std::make_unsigned<T>,
+                                            std::type_identity<T>>::type;
+
+  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return 0; }
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state best, T x) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      return merge(best, std::fabs(x));
+    } else if constexpr (std::is_signed_v<T>) {
+      return merge(best, static_cast<state>(x < 0 ? minus{}(0, x) : x));
+    } else {
+      return merge(best, x);
+    }
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const { return extreme<state, true>{}.merge(a, b); }
 };
 
 template <class T, bool Greatest>
-struct extreme_position {
+struct extreme_position : has_quick_step {
   struct state {
+    std::int64_t base;
+    std::int32_t offset;
     T value;
-    std::int64_t position;
   };
 
   [[nodiscard]] WEFT_HOST_DEVICE state identity() const {
-    return {extreme<T, Greatest>{}.identity(), highest<std::int64_t>};
+    return {highest<std::int64_t>, 0, extreme<T, Greatest>{}.identity()};
   }
-  [[nodiscard]] WEFT_HOST_DEVICE state step(state best, T x, std::int64_t position) const {
-    return merge(best, {x, position});
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state best, split_position position, T x) const {
+    const state next{position.base, position.offset, x};
+    return best.base == highest<std::int64_t> ? next : merge(best, next);  // So a step from the identity costs nothing.
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE state quick_step(state best, split_position position, T x) const {
+    const bool take = beats(x, best.value);
+    return {take ? position.base : best.base, take ? position.offset : best.offset, take ? x : best.value};
   }
   [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
-    const bool keep = beats(a.value, b.value) || (!beats(b.value, a.value) && a.position < b.position);
-    return {keep ? a.value : b.value, keep ? a.position : b.position};
+    const std::int64_t first = a.base + a.offset;
+    const std::int64_t second = b.base + b.offset;
+    const bool keep = beats(a.value, b.value) || (!beats(b.value, a.value) && first < second);
+    return {keep ? first : second, 0, keep ? a.value : b.value};
   }
-  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t finish(state best, std::int64_t /*count*/) const { return best.position; }
+  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t finish(state best, std::int64_t /*count*/) const {
+    return best.base + best.offset;
+  }
 
  private:
-  WEFT_HOST_DEVICE static bool beats(T a, T b) { return (Greatest ? b < a : a < b) || (is_nan(a) && !is_nan(b)); }
+  WEFT_HOST_DEVICE static bool beats(T a, T b) { return !(Greatest ? a <= b : a >= b) && !is_nan(b); }
 };
 
 }  // namespace weft::detail

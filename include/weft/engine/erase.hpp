@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 #include <utility>
 #include <weft/engine/convert.hpp>
 #include <weft/engine/problem.hpp>
+#include <weft/engine/results.hpp>
 #include <weft/operands.hpp>
 
 namespace weft::detail {
@@ -34,8 +36,58 @@ struct constant {
   T held;
 };
 
-/// Each element's row-major position within the reduced axes.
-struct position_operand {};
+/// Constants along an axis. Its "address" is a place in the list.
+template <class T, std::size_t Count>
+struct tabled {
+  using value = widened<T>;
+  T values[Count];
+
+  [[nodiscard]] WEFT_HOST_DEVICE value at(std::uint64_t place) const {
+    T chosen = values[0];
+    WEFT_DETAIL_UNROLL  // A subscript that varies would move the list to local memory.
+        for (unsigned i = 1; i < Count; ++i) chosen = static_cast<unsigned>(place) == i ? values[i] : chosen;
+    return widen(chosen);
+  }
+};
+
+/// Where a reducer's step puts one element of a per-element output.
+template <class T>
+struct element_sink {
+  void* place;
+
+  WEFT_HOST_DEVICE void put(const T& element) const {
+#ifdef __CUDA_ARCH__  // There the place holds raw words.
+    memcpy(__builtin_assume_aligned(place, alignof(T)), &element, sizeof(T));
+#else
+    *static_cast<T*>(place) = element;
+#endif
+  }
+};
+
+/// A per-element output of a reduction. The engines carry it among the inputs, since it has their shape.
+template <class T>
+struct written {
+  using value = element_sink<T>;
+};
+
+template <class T>
+struct written_operand {
+  const output_view& target;
+};
+
+/// A position in two parts, so that a step within a batch has only the short one to choose.
+struct split_position {
+  std::int64_t base;
+  std::int32_t offset;
+};
+
+/// The planner sees to it that these rise evenly through a batch.
+struct ranked {
+  using value = split_position;
+};
+
+/// The position that `argmin` and `argmax` need, which is not among the caller's inputs.
+struct own_position_operand {};
 
 template <class T>
 operand erase_memory(operand_kind kind, const void* data, const layout& own) {
@@ -74,11 +126,44 @@ struct input_traits<index_operand> {
   static counted source(index_operand /*unused*/) { return {}; }
 };
 
-template <>
-struct input_traits<position_operand> {
+template <operand_kind Kind>
+struct position_traits {
   using element = std::int64_t;
-  static operand erase(position_operand /*unused*/) { return {.kind = operand_kind::position}; }
-  static counted source(position_operand /*unused*/) { return {}; }
+  static operand erase(auto /*unused*/) { return {.kind = Kind}; }
+  static counted source(auto /*unused*/) { return {}; }
+};
+
+template <>
+struct input_traits<flat_index_operand> : position_traits<operand_kind::flat> {};
+
+template <>
+struct input_traits<position_operand> : position_traits<operand_kind::position> {};
+
+template <>
+struct input_traits<own_position_operand> {
+  static ranked source(own_position_operand /*unused*/) { return {}; }
+  static operand erase(own_position_operand /*unused*/) { return {.kind = operand_kind::rank, .name = "position"}; }
+};
+
+template <class T, std::size_t Count>
+struct input_traits<constants_operand<T, Count>> {
+  using element = T;
+  static operand erase(const constants_operand<T, Count>& in) {
+    return {.kind = operand_kind::constants, .own = {{Count}, {1}}, .axis = in.axis};
+  }
+  static tabled<T, Count> source(const constants_operand<T, Count>& in) {
+    return __builtin_bit_cast(tabled<T, Count>, in.values);
+  }
+};
+
+template <class T>
+struct input_traits<written_operand<T>> {
+  static operand erase(const written_operand<T>& out) {
+    operand result = erase_memory<T>(operand_kind::tensor, out.target.data, out.target.own);
+    result.written = true;
+    return result;
+  }
+  static written<T> source(const written_operand<T>& /*unused*/) { return {}; }
 };
 
 /// The type in which a functor receives this argument.
@@ -89,12 +174,27 @@ template <class Input>
 concept valid_input = std::is_trivially_copyable_v<typename input_traits<Input>::element> && !std::is_array_v<Input> &&
                       !one_of<Input, any_view, any_const_view>;
 
+template <class F, class... Values>
+inline constexpr bool device_lambda =
+#ifndef __NVCC__  // Clang has no such test, but it hides these lambdas' calls from the host.
+    !std::is_invocable_v<const F&, Values...>;
+#elif defined(__CUDACC_EXTENDED_LAMBDA__)
+    __nv_is_extended_device_lambda_closure_type(F);
+#else
+    false;
+#endif
+
 template <class Out>
 inline constexpr bool valid_output = false;
 template <class T>
 inline constexpr bool valid_output<view<T>> = !std::is_const_v<T> && std::is_trivially_copyable_v<T>;
 template <class... Ts>
-inline constexpr bool valid_output<outputs<Ts...>> = (valid_output<view<Ts>> && ...);
+inline constexpr bool valid_output<outputs<Ts...>> = (valid_output<view<stored<Ts>>> && ...);
+
+template <class Out>
+inline constexpr bool adds_to_output = false;
+template <class... Ts>
+inline constexpr bool adds_to_output<outputs<Ts...>> = (std::is_same_v<Ts, adding<stored<Ts>>> || ...);
 
 /// Whether the arguments are of the right kinds. If not, it gives the one compile error.
 template <class Out, class... Inputs>
@@ -111,16 +211,6 @@ constexpr bool accept_operands() {
   }
 }
 
-template <class T>
-outputs<T> as_outputs(const view<T>& out) {
-  return outs(out);
-}
-
-template <class... Ts>
-const outputs<Ts...>& as_outputs(const outputs<Ts...>& out) {
-  return out;  // NOLINT(bugprone-return-const-ref-from-parameter): the argument outlives the op
-}
-
 /// The outputs, then the inputs.
 template <class... Ts, class... Inputs>
 std::array<operand, sizeof...(Ts) + sizeof...(Inputs)> erase_all(const outputs<Ts...>& out, const Inputs&... inputs) {
@@ -128,7 +218,7 @@ std::array<operand, sizeof...(Ts) + sizeof...(Inputs)> erase_all(const outputs<T
     return erase_memory<T>(operand_kind::tensor, one.data, one.own);
   };
   int next = 0;  // The elements of a braced list are evaluated in order.
-  return {erase_output(std::type_identity<Ts>{}, out.views[next++])..., input_traits<Inputs>::erase(inputs)...};
+  return {erase_output(std::type_identity<stored<Ts>>{}, out.views[next++])..., input_traits<Inputs>::erase(inputs)...};
 }
 
 /// A source, with the place of its operand among the inputs.
@@ -155,14 +245,24 @@ decltype(auto) with_slots(const F& f, const Inputs&... inputs) {
   return with_slots_at(f, std::make_integer_sequence<int, sizeof...(Inputs)>{}, inputs...);
 }
 
-/// The bytes of one element that a slot loads ahead of the arithmetic, and in all.
+/// The bytes of one element that a slot loads ahead of the arithmetic.
 template <class Slot>
 inline constexpr int streamed_bytes = 0;
 template <class T, int Index>
 inline constexpr int streamed_bytes<input_slot<streamed<T>, Index>> = sizeof(T);
 
 template <class Slot>
-inline constexpr int loaded_bytes = streamed_bytes<Slot>;
+inline constexpr int written_bytes = 0;
+template <class T, int Index>
+inline constexpr int written_bytes<input_slot<written<T>, Index>> = sizeof(T);
+
+/// The same for any view, read or written.
+template <class Slot>
+inline constexpr int tensor_bytes = streamed_bytes<Slot> + written_bytes<Slot>;
+
+/// The same for any operand in memory.
+template <class Slot>
+inline constexpr int loaded_bytes = tensor_bytes<Slot>;
 template <class T, int Index>
 inline constexpr int loaded_bytes<input_slot<cached<T>, Index>> = sizeof(T);
 

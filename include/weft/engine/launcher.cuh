@@ -1,4 +1,4 @@
-// The typed face of the one function that launches kernels.
+// The typed face of the one function that launches kernels, and what that function expects of a kernel.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +10,25 @@
 #pragma GCC visibility push(hidden)
 
 namespace weft::detail {
+
+/// Every kernel calls this before it touches memory, because its launch may overlap the end of the one before it.
+__device__ __forceinline__ void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Once every block has called this or ended, the next kernel's blocks may take up free places and wait there.
+__device__ __forceinline__ void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+template <class... Parameters>
+int registers_of(void (*kernel)(Parameters...), const char* op) {
+  return facts_for(reinterpret_cast<const void*>(kernel), op).registers;
+}
 
 template <class... Parameters>
 void launch(const gpu& on, const char* op, void (*kernel)(Parameters...), const launch_config& config,

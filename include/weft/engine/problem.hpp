@@ -14,7 +14,10 @@ enum class operand_kind : std::uint8_t {
   tensor,      ///< a view
   along,       ///< a rank-1 view laid along `axis`
   coordinate,  ///< the position along `axis`
+  constants,   ///< the same, into a list of values that the kernel gets as a parameter
+  flat,        ///< the row-major position in the op's shape
   position,    ///< the row-major position within the reduced axes
+  rank,        ///< the same, for `argmin` and `argmax`
   scalar,      ///< a value that the kernel gets as a parameter
 };
 
@@ -28,7 +31,7 @@ struct operand {
   std::int64_t alignment = 1;
   layout own{};  ///< as the caller gave it
   std::int64_t axis = 0;
-  const char* name = "input";  ///< with `number`, unless that is negative, what an error calls it
+  const char* name = nullptr;  ///< with `number`, unless that is negative, what an error calls it
   int number = -1;
   bool written = false;
   operand_role role = operand_role::per_element;
@@ -50,7 +53,8 @@ struct problem {
 /// Checks the operands' shapes and broadcasts them to the outputs'. The result refers to `operands`.
 problem bind_map(const char* op, std::span<operand> operands, int outputs);
 
-/// Broadcasts the inputs against each other, and checks the axes and the outputs' shapes.
+/// Broadcasts the inputs against each other, and checks the axes and the outputs' shapes. An input that is marked as
+/// written is an output with the inputs' shape.
 problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced, bool needs_elements);
 
 /// An op that is built from several stages checks its memory once, and its stages only their shapes.

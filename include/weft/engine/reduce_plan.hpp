@@ -8,15 +8,38 @@
 #include <weft/engine/indexing.hpp>
 #include <weft/engine/problem.hpp>
 #include <weft/engine/runtime.hpp>
+#include <weft/engine/tiling.hpp>
 
 namespace weft::detail {
 
-/// The kernels that were compiled for a call's types. Each direction also has a kernel of width 1.
+enum class reduce_strategy : std::uint8_t {
+  rows,     ///< vectors and adjacent threads lie along the reduced axes
+  columns,  ///< they lie across the kept axes
+  tiles,    ///< no vectors fit, so tiles pass through shared memory
+};
+
+/// The kernels that were compiled for a call's types.
 struct reduce_kernels {
   int row_width = 1;
   int column_width = 1;
+  bool tiled = false;      ///< if not, both widths are 1
   int streamed_bytes = 0;  ///< of one element of all the views together
   int state_bytes = 0;
+  int registers[3]{};  ///< by strategy
+
+  [[nodiscard]] int registers_for(reduce_strategy strategy) const { return registers[static_cast<int>(strategy)]; }
+};
+
+/// How groups are finished. If one has several partial states, they lie side by side in scratch memory, and a second
+/// kernel merges them with `lanes` threads.
+struct group_plan {
+  index_space groups;
+  std::int64_t count = 0;  ///< elements in a group
+  std::int64_t partials = 1;
+  int lanes = 1;
+  std::int64_t tiles = 0;
+  launch_config launch;
+  std::size_t scratch_bytes = 0;
 };
 
 /// An input moves with the step by `steps.map`, and with the column by `columns`.
@@ -41,18 +64,16 @@ struct reduce_share {
 /// runs of a reduced axis were folded into the columns to make whole vectors; then `folded` columns make up a group.
 ///
 /// A block takes a tile of `slots` columns (or vectors of columns) and `chunk` batches, with `lanes` threads on each.
-/// If a group has several partial states, they go to scratch memory, and a second kernel merges them.
 struct reduce_plan {
-  index_space groups;
+  reduce_strategy strategy = reduce_strategy::rows;  ///< for `tiles`, only `totals` is filled in
+  group_plan totals;
   index_space columns;
   index_space steps;
-  std::int64_t count = 0;  ///< elements in a group
 
-  bool crosswise = false;  ///< vectors and adjacent threads lie across the columns, not along the steps
   int width = 1;
   int depth = 1;
-  int slots = 1;
-  int lanes = 1;
+  small_divisor slots;
+  small_divisor lanes;
   banding bands;  ///< of the steps; the last split takes those that are left over
   std::int64_t chunk = 0;
   divisor column_tiles;
@@ -62,34 +83,77 @@ struct reduce_plan {
 
   std::int64_t folded = 1;
   stride_map partial_map;  ///< from a column to its place among the partial states, for split 0
-  int finish_lanes = 1;
-  std::int64_t finish_tiles = 0;
-  launch_config finish_launch;
-  std::size_t scratch_bytes = 0;
 
   [[nodiscard]] WEFT_HOST_DEVICE std::int64_t tiles() const { return column_tiles.value * splits; }
-  /// Partial states of each group. They are adjacent.
-  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t partials() const { return splits * folded; }
   [[nodiscard]] WEFT_HOST_DEVICE std::int64_t partial_of(std::int64_t column, std::int64_t split) const {
     return static_cast<std::int64_t>(locate(columns, partial_map, 0, column)) + split * folded;
   }
 
   [[nodiscard]] WEFT_HOST_DEVICE reduce_share share_of(std::int64_t tile, int thread) const {
-    const int slot = crosswise ? thread % slots : thread / lanes;
-    const int lane = crosswise ? thread / slots : thread % lanes;
+    const bool crosswise = strategy == reduce_strategy::columns;
+    const small_divisor& adjacent = crosswise ? slots : lanes;
+    const int outer = adjacent.quotient(thread);
+    const int inner = thread - outer * adjacent.value;
+    const int slot = crosswise ? inner : outer;
+    const int lane = crosswise ? outer : inner;
     const std::int64_t slot_columns = crosswise ? width : 1;
     const std::int64_t split = column_tiles.quotient(tile);
-    const std::int64_t tile_column = (tile - split * column_tiles.value) * slots * slot_columns;
+    const std::int64_t tile_column = (tile - split * column_tiles.value) * slots.value * slot_columns;
     const std::int64_t column = tile_column + slot * slot_columns;
     const std::int64_t begin = split * chunk;
     const std::int64_t end = bands.batches - begin < chunk ? bands.batches : begin + chunk;
-    return {slot, lane, split, tile_column, column, lane < lanes && column < columns.size, begin + lane, end};
+    return {slot, lane, split, tile_column, column, lane < lanes.value && column < columns.size, begin + lane, end};
+  }
+};
+
+/// A block takes one tile of the kept axes, and `chunk` tiles of the reduced ones in turn. `lanes` threads share each
+/// item of the walk over the groups. That walk has a loop only if there is one lane and one tile of the reduced axes.
+struct tiled_reduce_plan {
+  tile_grid grid;
+  int kept_rank = 0;  ///< the grid's first axes are kept, and the rest reduced
+  divisor kept_tiles;
+  std::int64_t reduced_tiles = 1;
+  std::int64_t chunk = 1;
+  std::int64_t splits = 1;
+  walk groups;
+  walk elements;
+  small_divisor slots;
+  small_divisor lanes;
+  bool lanes_adjacent = false;
+  unsigned second_half = 0;  ///< where in shared memory every second tile goes
+  launch_config launch;
+  std::size_t shared_bytes = 0;
+
+  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t tiles() const { return kept_tiles.value * splits; }
+
+  [[nodiscard]] WEFT_HOST_DEVICE bool one_group_each() const {
+    return groups.loop.usual == 1 && groups.items == slots.value;
+  }
+
+  struct role {
+    int slot;
+    int lane;
+    bool active;
+  };
+
+  [[nodiscard]] WEFT_HOST_DEVICE role role_of(int thread) const {
+    const small_divisor& adjacent = lanes_adjacent ? lanes : slots;
+    const int outer = adjacent.quotient(thread);
+    const int inner = thread - outer * adjacent.value;
+    return {lanes_adjacent ? outer : inner, lanes_adjacent ? inner : outer, thread < slots.value * lanes.value};
   }
 };
 
 template <int Inputs>
 struct reduce_inputs {
   reduce_input plans[Inputs];
+};
+
+/// With several splits, the first output's "address" is the place of the group's first partial state.
+template <int Operands>
+struct tiled_reduce_arguments {
+  tiled_reduce_plan plan;
+  tile_operand operands[Operands];  ///< the outputs, then the inputs
 };
 
 /// A plan with its operands. Planning is apart from running so that an op can size its scratch memory first.
@@ -99,16 +163,23 @@ struct planned_reduce {
   reduce_plan plan{};
   operand_plan outputs[Outputs]{};
   reduce_inputs<Inputs> inputs{};
+  tiled_reduce_arguments<Outputs + Inputs> tiled{};
 };
 
-/// Fills in one plan for each output and input of `work`. The tiling, and so the scratch size, depends on shapes and
+/// Fills in one plan for each output and input of `work`, or picks tiles. The scratch size depends on shapes and
 /// strides but not on addresses.
 reduce_plan plan_reduce(const problem& work, const reduce_kernels& kernels, const device_facts& device,
                         std::span<operand_plan> outputs, std::span<reduce_input> inputs);
+
+/// Follows `plan_reduce` if that picked tiles, and completes its `totals`.
+tiled_reduce_plan plan_tiled_reduce(const problem& work, const reduce_kernels& kernels, const device_facts& device,
+                                    group_plan& totals, std::span<tile_operand> operands);
 
 /// For the host, which needs only the three index spaces, and never folds.
 reduce_plan plan_host_reduce(const problem& work, std::span<operand_plan> outputs, std::span<reduce_input> inputs);
 
 std::string explain(const problem& work, const reduce_plan& plan, std::span<const reduce_input> inputs);
+std::string explain(const problem& work, const group_plan& totals, const tiled_reduce_plan& plan,
+                    std::span<const tile_operand> operands);
 
 }  // namespace weft::detail

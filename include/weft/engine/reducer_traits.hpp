@@ -43,4 +43,28 @@ concept has_unusable_finish =
     (requires { &Reducer::finish; } || requires(Reducer reducer, state_of<Reducer> state) { reducer.finish(state); } ||
  requires(Reducer reducer, state_of<Reducer> state, std::int64_t count) { reducer.finish(state, count); });
 
+template <class Reducer>
+WEFT_HOST_DEVICE auto result_of([[maybe_unused]] const Reducer& reducer, const state_of<Reducer>& total,
+                                [[maybe_unused]] std::int64_t count) {
+  if constexpr (has_finish<Reducer>) {
+    return reducer.finish(total, count);
+  } else {
+    return total;
+  }
+}
+
+/// The base of a built-in reducer that also has `quick_step`, which does the work of `step` for less, given that the
+/// state has taken an element already and that no position it took is later than this one.
+struct has_quick_step {};
+
+template <bool First, class Reducer, class... Values>
+WEFT_HOST_DEVICE state_of<Reducer> step_in_order(const Reducer& reducer, const state_of<Reducer>& state,
+                                                 const Values&... values) {
+  if constexpr (!First && std::is_base_of_v<has_quick_step, Reducer>) {
+    return reducer.quick_step(state, values...);
+  } else {
+    return reducer.step(state, values...);
+  }
+}
+
 }  // namespace weft::detail

@@ -1,10 +1,13 @@
 // Splits a functor's result among the outputs.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
 #include <weft/engine/convert.hpp>
+#include <weft/functors.hpp>
+#include <weft/operands.hpp>
 
 namespace weft::detail {
 
@@ -41,26 +44,60 @@ WEFT_HOST_DEVICE auto member(const Aggregate& all) {
   } else if constexpr (Count == 7) {
     const auto& [a, b, c, d, e, f, g] = all;
     return pick<Index>(a, b, c, d, e, f, g);
-  } else {
+  } else if constexpr (Count == 8) {
     const auto& [a, b, c, d, e, f, g, h] = all;
     return pick<Index>(a, b, c, d, e, f, g, h);
+  } else {
+    const auto& [a, b, c, d, e, f, g, h, i] = all;
+    return pick<Index>(a, b, c, d, e, f, g, h, i);
   }
 }
 
-/// Output `Index` of `Count`, whose elements have type T.
-template <class T, int Index, int Count>
+template <class Output>
+struct unwrapped : std::type_identity<Output> {};
+template <class T>
+struct unwrapped<rounding<T>> : std::type_identity<T> {};
+template <class T>
+struct unwrapped<adding<T>> : std::type_identity<T> {};
+
+/// The element type of an output.
+template <class Output>
+using stored = typename unwrapped<Output>::type;
+
+/// An output that takes member `Index` of a result with `Count` members.
+template <class Output, int Index, int Count>
 struct output_slot {
-  using element = T;
+  using element = stored<Output>;
   static constexpr int index = Index;
 
   template <class Result>
-  WEFT_HOST_DEVICE static T from(const Result& result) {
-    if constexpr (Count == 1 && storable_as<Result, T>) {
-      return convert<T>(result);
+  WEFT_HOST_DEVICE static auto part_of(const Result& result) {
+    if constexpr (Count == 1 && storable_as<Result, element>) {
+      return result;
     } else {
       static_assert(std::is_class_v<Result>,
                     "weft: the result must convert to the output's type, or be an aggregate with a member per output");
-      return convert<T>(member<Index, Count>(result));
+      return member<Index, Count>(result);
+    }
+  }
+
+  template <class Result>
+  WEFT_HOST_DEVICE static element from(const Result& result) {
+    const auto part = part_of(result);
+    using value = widened<std::remove_const_t<decltype(part)>>;
+    if constexpr (std::is_same_v<Output, rounding<element>> && std::is_floating_point_v<value>) {
+      return convert<element>(std::rint(widen(part)));
+    } else {
+      return convert<element>(part);
+    }
+  }
+
+  template <class Result>
+  WEFT_HOST_DEVICE static void store(const Result& result, element& target) {
+    if constexpr (std::is_same_v<Output, adding<element>>) {
+      target = convert<element>(plus{}(widen(target), widen(part_of(result))));
+    } else {
+      target = from(result);
     }
   }
 };
@@ -71,14 +108,19 @@ struct store_result {
   template <class Result>
   WEFT_HOST_DEVICE void operator()(const Result& result, const std::uint64_t* addresses) const {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    ((*reinterpret_cast<typename Slots::element*>(addresses[Slots::index]) = Slots::from(result)), ...);
+    (Slots::store(result, *reinterpret_cast<typename Slots::element*>(addresses[Slots::index])), ...);
   }
 };
 
-template <class... Ts, int... Indices>
-store_result<output_slot<Ts, Indices, sizeof...(Ts)>...> store_for(std::integer_sequence<int, Indices...>);
+template <int Members, class... Ts, int... Indices>
+store_result<output_slot<Ts, Indices, Members>...> store_for(std::integer_sequence<int, Indices...>);
+
+/// For a result with `Spare` more members than there are outputs.
+template <int Spare, class... Ts>
+using store_with_spare =
+    decltype(store_for<sizeof...(Ts) + Spare, Ts...>(std::make_integer_sequence<int, sizeof...(Ts)>{}));
 
 template <class... Ts>
-using store_to = decltype(store_for<Ts...>(std::make_integer_sequence<int, sizeof...(Ts)>{}));
+using store_to = store_with_spare<0, Ts...>;
 
 }  // namespace weft::detail

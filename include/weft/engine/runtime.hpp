@@ -10,16 +10,32 @@ namespace weft::detail {
 struct device_facts {
   int ordinal = 0;
   int multiprocessors = 0;
+  int threads_per_sm = 0;
+  int registers_per_sm = 0;
+  int shared_bytes_per_sm = 0;
+  int shared_bytes_per_block = 0;  ///< with the opt-in
   grid_limits grid{};
   bool reads_pageable_memory = false;
   bool has_memory_pools = false;
 };
 
+struct kernel_facts {
+  int architecture = 0;  ///< that its code was written for, such as 90. It may be older than the device.
+  int registers = 0;     ///< of each thread
+  int static_shared_bytes = 0;
+};
+
 /// The smaller of each limit. One below 1 is an error.
 grid_limits narrowed(const char* op, const grid_limits& limits, const grid_limits& ceiling);
 
+/// No GPU is an error.
+int current_device(const char* op);
+
 /// The facts of the current device, with the grid narrowed to the executor's limits. No GPU is an error.
 device_facts facts_for(const gpu& on, const char* op);
+
+/// The facts of a kernel on the current device.
+const kernel_facts& facts_for(const void* kernel, const char* op);
 
 void launch_kernel(const gpu& on, const char* op, const void* kernel, const launch_config& config,
                    std::size_t shared_bytes, void** parameters);

@@ -12,6 +12,9 @@ inline constexpr int vector_bytes = 16;
 /// A cache line. Runs shorter than this waste DRAM bursts.
 inline constexpr int line_bytes = 128;
 
+/// The least that memory moves.
+inline constexpr int sector_bytes = 32;
+
 /// Elements in a vector. The widest tensor gets 16 bytes and the others less, so that every access of a warp is one
 /// unbroken run. An element whose size is no power of two, or over 16 bytes, rules vectors out.
 constexpr int vector_width(std::initializer_list<int> tensor_bytes, std::initializer_list<int> loaded_bytes) {
@@ -30,6 +33,78 @@ constexpr int depth_within(int budget, int most, int bytes_per_vector) {
   int depth = most;
   while (depth > 1 && depth * bytes_per_vector > budget) depth /= 2;
   return depth;
+}
+
+// --- tiles
+
+/// A small block leaves each thread enough of a tile to pay for decoding its place. A large tile gets twice as many.
+inline constexpr int tile_block = 128;
+
+/// Tiles that share an SM, so that some are always loading. A map takes large ones only to lengthen short runs.
+inline constexpr int small_tiles_per_sm = 8;
+inline constexpr int large_tiles_per_sm = 3;
+inline constexpr int reduce_tiles_per_sm = 7;
+
+/// What the GPU keeps of an SM's shared memory for each block.
+inline constexpr int reserved_shared_bytes = 1024;
+
+/// Steps whose values a thread reads from shared memory before it uses one.
+inline constexpr int tile_steps_together = 8;
+
+/// Coordinates within a tile stay small enough for `small_divisor`.
+inline constexpr std::int64_t max_tile_elements = 32 * 1024;
+
+/// A small tensor is cut finer, so as to reach every SM, but not below this.
+inline constexpr std::int64_t min_tile_elements = 1024;
+
+/// Runs of this length move at the speed of memory.
+inline constexpr std::int64_t good_run_bytes = 256;
+
+/// A broadcast view of up to this size stays in the first-level cache, so its order does not matter.
+inline constexpr double cached_view_bytes = 16 * 1024;
+
+/// What the start of a run costs, in bytes of traffic. The L2 is slow to take a part of a sector.
+struct run_costs {
+  double aligned, misaligned;
+};
+inline constexpr run_costs read_costs{48, 96};
+inline constexpr run_costs write_costs{64, 512};
+
+/// How much sooner tiles that write parts of one sector should follow each other than tiles that read them.
+inline constexpr double split_sector_urgency = 8;
+
+/// Runs of about this length and less cost more than their starts, since memory then opens a page for each.
+inline constexpr double short_run_bytes = 64;
+
+/// Once runs cost only this share of the traffic, a map keeps to small tiles, and a reduction's tile takes in more of
+/// each group.
+inline constexpr double tolerable_map_cost = 0.3;
+inline constexpr double tolerable_reduce_cost = 0.1;
+
+/// Threads that share one element of a broadcast view over this many bytes of output hardly notice where it lies.
+inline constexpr std::int64_t splat_bytes = 64;
+
+/// A thread loads an element once for a batch that repeats it. Then the first-level cache holds this many sectors for
+/// it.
+inline constexpr std::int64_t cached_sectors = 512;
+
+/// A run that is continued within this many elements is continued from the L2.
+inline constexpr std::int64_t near_elements = 512 * 1024;
+
+/// Instructions to decode one digit of a walk and to take one step, and those that a turn of the banks holds up.
+inline constexpr int digit_cost = 14;
+inline constexpr int step_cost = 8;
+inline constexpr int bank_turn_cost = 3;
+
+/// Below this a map's tensors sit in the cache, and planning tiles would take longer than scattered accesses do.
+inline constexpr std::int64_t min_tiled_map_elements = 32 * 1024;
+
+/// Larger elements fill whole sectors by themselves, and may be aligned more strictly than a tile is.
+constexpr bool can_tile(std::initializer_list<int> tensor_bytes) {
+  for (const int bytes : tensor_bytes) {
+    if (bytes >= sector_bytes) return false;
+  }
+  return true;
 }
 
 // --- map
@@ -61,7 +136,8 @@ inline constexpr int max_unrolled_state_bytes = 256;
 /// Merging a larger one, such as a histogram, would cost more than the steps.
 inline constexpr int max_batched_state_bytes = 64;
 
-constexpr int row_width(int width, int state_bytes) { return state_bytes > max_unrolled_state_bytes ? 1 : width; }
+/// Steps between merges in a tile.
+inline constexpr int tile_batch = 64;
 
 /// Down columns each element of a vector has its own state, and a block's states meet in shared memory.
 constexpr int column_width(int width, int state_bytes) {
@@ -75,26 +151,46 @@ constexpr int reduce_depth(bool crosswise, int width, int bytes_per_element, int
   return depth_within(128, crosswise || width == 1 ? 8 : 4, width * bytes_per_element);
 }
 
-/// Blocks of the column kernel that its registers let an SM hold. It runs as one wave, because each block leaves a
-/// partial state for each of its columns.
-constexpr int column_blocks_per_sm(int width) { return width > 1 ? 2 : 4; }
+/// More blocks than these on an SM add partial states, and no bandwidth.
+inline constexpr int row_blocks_per_sm = 4;
+inline constexpr int column_blocks_per_sm = 2;
 
-/// Blocks of the row kernel for each SM. Each leaves few partial states, so several waves can even out the load.
-inline constexpr int row_blocks_per_sm = 16;
+/// A tile of the column kernel is at least a cache line wide, and its lanes take this many batches if work allows.
+inline constexpr std::int64_t min_column_slots = 8;
+inline constexpr std::int64_t batches_per_lane = 4;
+
+/// A wave of blocks that is this full saturates memory, and after this many waves a short last one costs little.
+inline constexpr std::int64_t full_wave_percent = 70;
+inline constexpr std::int64_t enough_waves = 3;
+
+/// Smaller groups do not pay for the vector kernels' work on each group, or for scattering their results.
+inline constexpr std::int64_t min_row_bytes = 32;
+inline constexpr std::int64_t min_column_bytes = 128;
 
 /// A split pays for the second kernel once it takes this many batches off each thread.
-inline constexpr std::int64_t min_batches_per_split = 4;
+inline constexpr std::int64_t min_batches_per_split = 2;
 
 /// No thread merges more batches than this in a chain, which bounds the rounding error of a sum.
 inline constexpr std::int64_t max_batches_per_split = 512;
+inline constexpr std::int64_t max_tiles_per_split = 128;
 
 /// Short runs become columns only if each partial state then stands for this many times its own bytes.
-inline constexpr std::int64_t min_bytes_per_folded_state = 8;
+inline constexpr std::int64_t min_bytes_per_folded_state = 48;
 
 /// Partial states that a thread of the finishing kernel merges before it is given help.
-inline constexpr int partials_per_thread = 4;
+inline constexpr int partials_per_thread = 8;
 
-/// Steps between merges on the host. Batches then merge pairwise, so that the error grows with log n.
+// --- host
+
+/// Elements in a strip of a map. The buffers of all its operands together stay within the first-level cache.
+constexpr int host_map_strip(int bytes_per_element) { return depth_within(16 * 1024, 1024, bytes_per_element); }
+
+/// States that a reduction steps side by side: enough for the widest vector registers several times over.
+constexpr int host_reduce_strip(int bytes_per_element, int state_bytes) {
+  return state_bytes > max_batched_state_bytes ? 1 : depth_within(16 * 1024, 64, bytes_per_element);
+}
+
+/// Steps between merges. Batches then merge pairwise, so that the error grows with log n.
 inline constexpr int host_batch = 16;
 
 // --- scratch

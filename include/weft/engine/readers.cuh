@@ -1,89 +1,13 @@
-// A thread's loads and stores: vectors held in registers, and a reader for each kind of input.
+// How a thread of the vector kernels gets each kind of input.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <type_traits>
-#include <weft/engine/convert.hpp>
 #include <weft/engine/erase.hpp>
-#include <weft/engine/global_memory.cuh>
 #include <weft/engine/indexing.hpp>
-#include <weft/engine/tuning.hpp>
+#include <weft/engine/pack.cuh>
 
 namespace weft::detail {
-
-template <class T, int Width>
-inline constexpr std::size_t pack_alignment =
-    Width == 1 ? alignof(T) : (Width * sizeof(T) < tuning::vector_bytes ? Width * sizeof(T) : tuning::vector_bytes);
-
-/// `Width` elements as raw words. Small elements share a register until they are used, so that nothing waits for a
-/// load early, and T needs no constructor.
-template <class T, int Width = 1>
-struct alignas(pack_alignment<T, Width>) pack {
-  using word = std::conditional_t<pack_alignment<T, Width> >= 4, std::uint32_t,
-                                  std::conditional_t<pack_alignment<T, Width> == 2, std::uint16_t, std::uint8_t>>;
-  word words[Width * sizeof(T) / sizeof(word)];
-
-  __device__ static pack of(const T& element) { return __builtin_bit_cast(pack, element); }
-
-  [[nodiscard]] __device__ T get([[maybe_unused]] int j = 0) const {
-    if constexpr (Width == 1) {
-      return __builtin_bit_cast(T, *this);
-    } else if constexpr (sizeof(T) < sizeof(word)) {
-      return __builtin_bit_cast(T, static_cast<small>(words[j / per_word] >> (j % per_word * element_bits)));
-    } else {
-      large element;
-#pragma unroll
-      for (int w = 0; w < per_element; ++w) element.words[w] = words[j * per_element + w];
-      return __builtin_bit_cast(T, element);
-    }
-  }
-
-  /// Elements must be set in order.
-  __device__ void set([[maybe_unused]] int j, const T& element) {
-    if constexpr (Width == 1) {
-      *this = of(element);
-    } else if constexpr (sizeof(T) < sizeof(word)) {
-      const std::uint32_t bits = std::uint32_t{__builtin_bit_cast(small, element)} << (j % per_word * element_bits);
-      words[j / per_word] = static_cast<word>(j % per_word == 0 ? bits : words[j / per_word] | bits);
-    } else {
-      const auto bits = __builtin_bit_cast(large, element);
-#pragma unroll
-      for (int w = 0; w < per_element; ++w) words[j * per_element + w] = bits.words[w];
-    }
-  }
-
- private:
-  static constexpr int element_bits = 8 * sizeof(T);
-  static constexpr int per_word = sizeof(T) < sizeof(word) ? sizeof(word) / sizeof(T) : 1;
-  static constexpr int per_element = sizeof(T) < sizeof(word) ? 1 : sizeof(T) / sizeof(word);
-  using small = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>;
-  struct large {
-    word words[per_element];
-  };
-};
-
-/// The bytes of each access that moves a pack.
-template <class Pack>
-inline constexpr std::size_t access_bytes = alignof(Pack) < tuning::vector_bytes ? alignof(Pack) : tuning::vector_bytes;
-
-template <class Pack>
-__device__ __forceinline__ Pack load(std::uint64_t address) {
-  Pack value;
-#pragma unroll
-  for (std::size_t at = 0; at < sizeof(Pack); at += access_bytes<Pack>) {
-    load_global<access_bytes<Pack>>(&value.words[at / sizeof(typename Pack::word)], address + at);
-  }
-  return value;
-}
-
-template <class Pack>
-__device__ __forceinline__ void store(std::uint64_t address, const Pack& value) {
-#pragma unroll
-  for (std::size_t at = 0; at < sizeof(Pack); at += access_bytes<Pack>) {
-    store_global<access_bytes<Pack>>(address + at, &value.words[at / sizeof(typename Pack::word)]);
-  }
-}
 
 /// Loads the vectors of a batch. The access mode is the same in every thread, so its branches do not diverge.
 template <class T, int Width, int Depth, class Path>
@@ -171,12 +95,82 @@ struct reader<counted, Width, Depth> {
   [[nodiscard]] __device__ std::int64_t get(int /*k*/, int j) const { return static_cast<std::int64_t>(current[j]); }
 };
 
+template <int Width, int Depth>
+struct reader<ranked, Width, Depth> {
+  std::int64_t first = 0;
+  std::int64_t between_vectors = 0;
+  std::int32_t between_elements = 0;
+
+  __device__ explicit reader(ranked /*source*/) {}
+  template <class Path>
+  __device__ __forceinline__ void prefetch(const Path& path, const batch& vectors) {
+    first = static_cast<std::int64_t>(locate(path.space, path.operand.map, path.origin, vectors.first));
+    between_vectors = static_cast<std::int64_t>(path.operand.advance);
+    between_elements = std::is_same_v<Path, lengthwise_path> ? static_cast<std::int32_t>(path.operand.map.step) : 0;
+  }
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ split_position get(int k, int j) const {
+    return Width == 1 ? split_position{first + k * between_vectors, 0}
+                      : split_position{first, k * static_cast<std::int32_t>(between_vectors) + j * between_elements};
+  }
+};
+
+template <class T, std::size_t Count, int Width, int Depth>
+struct reader<tabled<T, Count>, Width, Depth> {
+  tabled<T, Count> source;
+  pack<widened<T>> current[Width];
+  bool loaded = false;
+
+  __device__ explicit reader(const tabled<T, Count>& from) : source(from) {}
+  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
+  __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
+    if (loaded && path.operand.repeats) return;
+    std::uint64_t places[Width];
+    path.elements(vectors.first + k * vectors.pitch, places);
+#pragma unroll
+    for (int j = 0; j < Width; ++j) current[j] = pack<widened<T>>::of(source.at(places[j]));
+    loaded = true;
+  }
+  [[nodiscard]] __device__ widened<T> get(int /*k*/, int j) const { return current[j].get(); }
+};
+
+/// It collects a vector, which `retire` then stores. The planner gives it adjacent elements, aligned or not.
+template <class T, int Width, int Depth>
+struct reader<written<T>, Width, Depth> {
+  std::uint64_t address = 0;
+  pack<T> elements[Width];
+
+  __device__ explicit reader(written<T> /*source*/) {}
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    address = locate(path.space, path.operand.map, path.origin, vectors.first);
+  }
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ element_sink<T> get(int /*k*/, int j) { return {&elements[j]}; }
+  __device__ __forceinline__ void retire(const auto& path) {
+    if (Width == 1 || path.operand.mode == access::vector) {
+      pack<T, Width> whole;
+#pragma unroll
+      for (int j = 0; j < Width; ++j) whole.set(j, elements[j].get());
+      store(address, whole);
+    } else {
+#pragma unroll
+      for (int j = 0; j < Width; ++j) store(address + j * sizeof(T), elements[j]);
+    }
+    address += path.operand.advance;
+  }
+};
+
 /// A reader that knows which input it reads.
 template <class Slot, int Width, int Depth>
 struct slot_reader : reader<decltype(Slot::source), Width, Depth> {
   static constexpr int index = Slot::index;
 
   __device__ explicit slot_reader(const Slot& slot) : reader<decltype(Slot::source), Width, Depth>{slot.source} {}
+
+  /// After the last `get` of a vector.
+  __device__ __forceinline__ void finish_vector([[maybe_unused]] const auto& path) {
+    if constexpr (written_bytes<Slot> > 0) this->retire(path);
+  }
 };
 
 }  // namespace weft::detail

@@ -1,0 +1,39 @@
+// A list with a small fixed capacity, so that planning needs no heap.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <weft/dims.hpp>
+
+namespace weft::detail {
+
+template <class T, std::size_t Capacity = max_rank>
+class short_list {
+ public:
+  short_list() {}  // NOLINT(modernize-use-equals-default): that would clear the items under `{}`
+
+  void push_back(const T& item) { items_[size_++] = item; }
+
+  /// Keeps the list in order of `key`, with equal ones in the order in which they came.
+  template <class Key>
+  void insert_by(const T& item, const Key& key) {
+    std::size_t place = size_++;
+    for (; place > 0 && key(item) < key(items_[place - 1]); --place) items_[place] = items_[place - 1];
+    items_[place] = item;
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  const T& operator[](std::size_t i) const { return items_[i]; }
+  T& operator[](std::size_t i) { return items_[i]; }
+  [[nodiscard]] const T* begin() const { return items_.data(); }
+  [[nodiscard]] const T* end() const { return items_.data() + size_; }
+  T* begin() { return items_.data(); }
+  T* end() { return items_.data() + size_; }
+
+ private:
+  std::array<T, Capacity> items_;  // Clearing it would take longer than most uses do.
+  std::size_t size_ = 0;
+};
+
+}  // namespace weft::detail

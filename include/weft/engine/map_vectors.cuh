@@ -1,0 +1,94 @@
+// The map kernel for operands that agree on their order: each thread takes a few vectors straight from memory.
+#pragma once
+
+#include <cstdint>
+#include <weft/engine/launcher.cuh>
+#include <weft/engine/map_plan.hpp>
+#include <weft/engine/readers.cuh>
+#include <weft/engine/results.hpp>
+#include <weft/launch.hpp>
+
+#pragma GCC visibility push(hidden)
+
+namespace weft::detail {
+
+template <int Operands>
+struct map_arguments {
+  map_plan plan;
+  operand_plan operands[Operands];  ///< the outputs, then the inputs
+};
+
+/// A thread's place in one output, and the vector that goes there next.
+template <class Slot, int Width>
+struct writer {
+  std::uint64_t address;
+  pack<typename Slot::element, Width> values;
+
+  __device__ __forceinline__ writer(const index_space& space, const operand_plan& output, std::int64_t index)
+      : address(locate(space, output.map, output.base, index)) {}
+};
+
+template <int Width, class... Outputs>
+struct writers : writer<Outputs, Width>... {
+  __device__ __forceinline__ writers(const index_space& space, const operand_plan* outputs, std::int64_t index)
+      : writer<Outputs, Width>(space, outputs[Outputs::index], index)... {}
+
+  template <class Result>
+  __device__ __forceinline__ void set(int j, const Result& result) {
+    (writer<Outputs, Width>::values.set(j, Outputs::from(result)), ...);
+  }
+
+  __device__ __forceinline__ void write(const operand_plan* outputs) {
+    (store(writer<Outputs, Width>::address, writer<Outputs, Width>::values), ...);
+    ((writer<Outputs, Width>::address += outputs[Outputs::index].advance), ...);
+  }
+};
+
+template <int Width, int Depth, class... Outputs, int Operands, class F, class... Readers>
+__device__ __forceinline__ void map_batch(const map_arguments<Operands>& arguments, const batch& vectors, const F& f,
+                                          store_result<Outputs...> /*outputs*/, Readers... readers) {
+  [[maybe_unused]] const auto path = [&](int input) {
+    const operand_plan& operand = arguments.operands[sizeof...(Outputs) + input];
+    return lengthwise_path{arguments.plan.space, operand, operand.base};
+  };
+  // Load. All of a thread's loads are in flight before it uses one.
+  await_earlier_kernels();
+  (readers.prefetch(path(Readers::index), vectors), ...);
+  writers<Width, Outputs...> results(arguments.plan.space, arguments.operands, vectors.first);
+#pragma unroll
+  for (int k = 0; k < Depth; ++k) {
+    if (!vectors.has(k)) break;
+    // Apply.
+    (readers.advance(path(Readers::index), vectors, k), ...);
+#pragma unroll
+    for (int j = 0; j < Width; ++j) results.set(j, f(readers.get(k, j)...));
+    // Store.
+    results.write(arguments.operands);
+    if (k == 0) admit_next_kernel();
+  }
+}
+
+template <int Width, int Depth, class Store, int Operands, class F, class... Inputs>
+__global__ void __launch_bounds__(tuning::map_block)
+    map_kernel(const __grid_constant__ map_arguments<Operands> arguments, const __grid_constant__ F f,
+               Inputs... inputs) {
+  // Only a kernel can inspect a __device__ lambda.
+  constexpr bool callable = requires(typename Inputs::value... values) { f(values...); };
+  static_assert(callable, "weft::map: the lambda must be callable with one value for each input");
+  if constexpr (callable) {
+    const map_plan& plan = arguments.plan;
+    for (const std::int64_t thread : grid_stride(plan.bands.batches)) {
+      map_batch<Width, Depth>(arguments, plan.bands.batch_at(thread, Width, Depth), f, Store{},
+                              slot_reader<Inputs, Width, Depth>(inputs)...);
+      if constexpr (Width > 1) {
+        const std::int64_t leftover = plan.bands.body + thread;
+        if (leftover < plan.space.size)
+          map_batch<1, 1>(arguments, {leftover}, f, Store{}, slot_reader<Inputs, 1, 1>(inputs)...);
+      }
+    }
+  }
+}
+
+}  // namespace weft::detail
+
+#pragma GCC visibility pop

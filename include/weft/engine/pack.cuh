@@ -1,0 +1,85 @@
+// A vector of elements held in registers, and its loads and stores.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <weft/engine/global_memory.cuh>
+#include <weft/engine/tuning.hpp>
+
+namespace weft::detail {
+
+template <class T, int Width>
+inline constexpr std::size_t pack_alignment =
+    Width == 1 ? alignof(T) : (Width * sizeof(T) < tuning::vector_bytes ? Width * sizeof(T) : tuning::vector_bytes);
+
+/// `Width` elements as raw words. Small elements share a register until they are used, so that nothing waits for a
+/// load early, and T needs no constructor.
+template <class T, int Width = 1>
+struct alignas(pack_alignment<T, Width>) pack {
+  using word = std::conditional_t<pack_alignment<T, Width> >= 4, std::uint32_t,
+                                  std::conditional_t<pack_alignment<T, Width> == 2, std::uint16_t, std::uint8_t>>;
+  word words[Width * sizeof(T) / sizeof(word)];
+
+  __device__ static pack of(const T& element) { return __builtin_bit_cast(pack, element); }
+
+  [[nodiscard]] __device__ T get([[maybe_unused]] int j = 0) const {
+    if constexpr (Width == 1) {
+      return __builtin_bit_cast(T, *this);
+    } else if constexpr (sizeof(T) < sizeof(word)) {
+      return __builtin_bit_cast(T, static_cast<small>(words[j / per_word] >> (j % per_word * element_bits)));
+    } else {
+      large element;
+#pragma unroll
+      for (int w = 0; w < per_element; ++w) element.words[w] = words[j * per_element + w];
+      return __builtin_bit_cast(T, element);
+    }
+  }
+
+  /// Elements must be set in order.
+  __device__ void set([[maybe_unused]] int j, const T& element) {
+    if constexpr (Width == 1) {
+      *this = of(element);
+    } else if constexpr (sizeof(T) < sizeof(word)) {
+      const std::uint32_t bits = std::uint32_t{__builtin_bit_cast(small, element)} << (j % per_word * element_bits);
+      words[j / per_word] = static_cast<word>(j % per_word == 0 ? bits : words[j / per_word] | bits);
+    } else {
+      const auto bits = __builtin_bit_cast(large, element);
+#pragma unroll
+      for (int w = 0; w < per_element; ++w) words[j * per_element + w] = bits.words[w];
+    }
+  }
+
+ private:
+  static constexpr int element_bits = 8 * sizeof(T);
+  static constexpr int per_word = sizeof(T) < sizeof(word) ? sizeof(word) / sizeof(T) : 1;
+  static constexpr int per_element = sizeof(T) < sizeof(word) ? 1 : sizeof(T) / sizeof(word);
+  using small = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>;
+  struct large {
+    word words[per_element];
+  };
+};
+
+/// The bytes of each access that moves a pack.
+template <class Pack>
+inline constexpr std::size_t access_bytes = alignof(Pack) < tuning::vector_bytes ? alignof(Pack) : tuning::vector_bytes;
+
+template <class Pack>
+__device__ __forceinline__ Pack load(std::uint64_t address) {
+  Pack value;
+#pragma unroll
+  for (std::size_t at = 0; at < sizeof(Pack); at += access_bytes<Pack>) {
+    load_global<access_bytes<Pack>>(&value.words[at / sizeof(typename Pack::word)], address + at);
+  }
+  return value;
+}
+
+template <class Pack>
+__device__ __forceinline__ void store(std::uint64_t address, const Pack& value) {
+#pragma unroll
+  for (std::size_t at = 0; at < sizeof(Pack); at += access_bytes<Pack>) {
+    store_global<access_bytes<Pack>>(address + at, &value.words[at / sizeof(typename Pack::word)]);
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,62 @@
+// Plans for fp16 views of memory that does not exist, walked on the host as the kernels walk them.
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+#include <weft/engine/map_plan.hpp>
+#include <weft/engine/reduce_plan.hpp>
+
+#include "layouts.hpp"
+
+namespace testing {
+
+inline constexpr int half_width = 8;
+inline constexpr std::uint64_t imagined_base = std::uint64_t{1} << 40;
+
+inline constexpr weft::detail::device_facts large_gpu{.multiprocessors = 132,
+                                                      .threads_per_sm = 2048,
+                                                      .registers_per_sm = 65'536,
+                                                      .shared_bytes_per_sm = 233'472,
+                                                      .shared_bytes_per_block = 232'448};
+inline constexpr weft::detail::device_facts small_gpu{.multiprocessors = 2,
+                                                      .threads_per_sm = 1024,
+                                                      .registers_per_sm = 65'536,
+                                                      .shared_bytes_per_sm = 65'536,
+                                                      .shared_bytes_per_block = 65'536,
+                                                      .grid = {3, 2, 2}};
+
+using addresses = std::vector<std::uint64_t>;
+/// (output, input) for each element.
+using address_pairs = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
+
+/// The address of each element of vector k of a batch, by the operand's access mode.
+addresses vector_addresses(const weft::detail::lengthwise_path& path, const weft::detail::batch& vectors, int k,
+                           int elements);
+
+/// `walked` pairs each element of `in` with the element of `out` that broadcasts to its place in `shape`, once.
+void check_walk(address_pairs walked, const weft::dims& shape, const placement& out, const placement& in);
+
+enum class tiles : std::uint8_t { never, as_planned, always };
+
+struct planned_map {
+  weft::detail::map_plan plan;
+  weft::detail::operand_plan operands[2];
+  weft::detail::tiled_map_plan tiled;
+  weft::detail::tile_operand staged[2];
+
+  planned_map(const placement& out, const placement& in, tiles wanted = tiles::never,
+              const weft::detail::device_facts& device = large_gpu);
+  [[nodiscard]] address_pairs walk() const;
+};
+
+struct planned_sum : weft::detail::planned_reduce<1, 1> {
+  planned_sum(const placement& out, const placement& in, const weft::dims& axes,
+              const weft::detail::device_facts& device = large_gpu, tiles wanted = tiles::as_planned);
+  [[nodiscard]] address_pairs walk() const;
+};
+
+address_pairs walk_tiles(const planned_map& map);
+address_pairs walk_tiles(const planned_sum& sum);
+
+}  // namespace testing
