@@ -33,6 +33,7 @@ add_library(weft STATIC
   detail/map_tile_plan.cpp
   detail/memory_checks.cpp
   detail/message.cpp
+  detail/normalize_plan.cpp
   detail/overlap.cpp
   detail/reach.cpp
   detail/reduce_plan.cpp
@@ -44,15 +45,24 @@ add_library(weft STATIC
   detail/adapters/pitched.cpp
   detail/adapters/thrust.cpp
   detail/splits.cpp
+  detail/table.cpp
+  detail/team_costs.cpp
   detail/tile_layout.cpp
   detail/tile_shape.cpp
   detail/walks.cpp
-  detail/batch_norm/checks.cpp
-  detail/batch_norm/entry.cpp
-  detail/batch_norm/bfloat16.cu
-  detail/batch_norm/float16.cu
-  detail/batch_norm/float32.cu
-  detail/batch_norm/float64.cu)
+  detail/norms/arguments.cpp
+  detail/norms/batch_entry.cpp
+  detail/norms/sample_entry.cpp)
+
+# Each norm's source is compiled once for each dtype.
+foreach(source IN ITEMS batch_backward sample_norms batch_forward)
+  foreach(element IN ITEMS __half __nv_bfloat16 float double)
+    set(instance ${PROJECT_BINARY_DIR}/instances/${source}_${element}.cu)
+    file(CONFIGURE OUTPUT ${instance} CONTENT
+      "#define WEFT_DETAIL_ELEMENT ${element}\n#include \"${PROJECT_SOURCE_DIR}/detail/norms/${source}.cu\"\n")
+    target_sources(weft PRIVATE ${instance})
+  endforeach()
+endforeach()
 add_library(weft::weft ALIAS weft)
 
 # Hidden, so that two shared libraries that contain weft do not bind to each other's copy.

@@ -1,5 +1,5 @@
 # The calls that main.py times, behind one C function.
-add_library(weft_bench SHARED batch_norms.cpp cub.cu entry.cpp maps.cu reductions.cu)
+add_library(weft_bench SHARED cub.cu entry.cpp maps.cu norms.cpp reductions.cu)
 target_link_libraries(weft_bench PRIVATE weft::weft)
 weft_enable_warnings(weft_bench)
 

@@ -1,38 +1,14 @@
-"""The benchmark's cases: their inputs, their meaning in PyTorch, and the native op that computes the same."""
+"""The fixed cases: maps and reductions here, and the norms from norm_cases."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
+from case import BF16, F16, F32, Case, normal, normals
+from norm_cases import batch_norm_cases, batch_norms, fused_and_other_norms, norm_gradients
 from torch import Tensor
 from torch.nn import functional
-
-F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
-Function = Callable[..., Tensor | Sequence[Tensor]]
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    compulsory_bytes: int  # each input read once, and each output written once
-    make_inputs: Callable[[], Sequence[Tensor]]
-    function: Function
-    op: str
-    axes: Sequence[int] = ()
-    in_place: bool = False
-    has_cub: bool = False
-    to_compile: Function | None = None  # where torch.compile is given another spelling of `function`
-    family: str = ""
-
-
-def normal(*shape: int, dtype: torch.dtype = F32) -> Tensor:
-    return torch.randn(shape, device="cuda", dtype=dtype)
-
-
-def normals(dtype: torch.dtype, *shapes: Sequence[int]) -> Callable[[], list[Tensor]]:
-    return lambda: [normal(*shape, dtype=dtype) for shape in shapes]
 
 
 def images() -> list[Tensor]:
@@ -191,57 +167,6 @@ def reductions() -> Iterator[Case]:
     )
 
 
-def batch_norm_inputs(shape: Sequence[int], dtype: torch.dtype, last: bool, backward: bool) -> list[Tensor]:
-    """x, weight, bias, the running and the saved statistics, and for backward dy."""
-
-    def data() -> Tensor:
-        x = normal(*shape, dtype=dtype)
-        return x.movedim(1, -1).contiguous().movedim(-1, 1) if last else x
-
-    x, channels = data(), shape[1]
-    var, mean = torch.var_mean(x.float(), [0, *range(2, x.dim())], correction=0)
-    vectors = [normal(channels), normal(channels), normal(channels), normal(channels).abs(), mean, (var + 1e-5).rsqrt()]
-    return [x, *vectors, data()] if backward else [x, *vectors]
-
-
-def native_train(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, *_: Tensor) -> Tensor:
-    return torch.native_batch_norm(x, weight, bias, mean, var, True, 0.1, 1e-5)[0]
-
-
-def functional_train(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, *_: Tensor) -> Tensor:
-    return functional.batch_norm(x, mean, var, weight, bias, training=True)
-
-
-def functional_eval(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, *_: Tensor) -> Tensor:
-    return functional.batch_norm(x, mean, var, weight, bias, training=False)
-
-
-def native_backward(x: Tensor, weight: Tensor, _: Tensor, *rest: Tensor) -> Sequence[Tensor]:
-    *statistics, dy = rest
-    return tuple(torch.ops.aten.native_batch_norm_backward(dy, x, weight, *statistics, True, 1e-5, [True] * 3))
-
-
-def batch_norm_cases(shape: Sequence[int], dtype: torch.dtype, last: bool, with_eval: bool = False) -> Iterator[Case]:
-    tag = f"{'nhwc' if last else 'nchw'}_{str(dtype).removeprefix('torch.')}_{'x'.join(map(str, shape))}"
-    size = math.prod(shape) * dtype.itemsize
-    inputs = partial(batch_norm_inputs, shape, dtype, last)
-    yield Case(f"bn_fwd_{tag}", 2 * size, partial(inputs, False), native_train, "bn_train", to_compile=functional_train)
-    yield Case(f"bn_bwd_{tag}", 3 * size, partial(inputs, True), native_backward, "bn_backward")
-    if with_eval:
-        yield Case(f"bn_eval_fwd_{tag}", 2 * size, partial(inputs, False), functional_eval, "bn_eval")
-
-
-def batch_norms() -> Iterator[Case]:
-    resnet = [(128, 64, 112, 112), (128, 256, 56, 56), (128, 512, 28, 28), (128, 1024, 14, 14), (128, 2048, 7, 7)]
-    for last in (False, True):
-        for shape in [*resnet, (32, 256, 14, 14), (64, 3, 224, 224), (2, 32, 64, 128, 128)]:
-            yield from batch_norm_cases(shape, F16, last, with_eval=last and shape in (resnet[1], resnet[3]))
-        yield from batch_norm_cases((64, 256, 56, 56), F32, last)
-        yield from batch_norm_cases((128, 256, 56, 56), BF16, last)
-    yield from batch_norm_cases((65536, 256), F32, last=True)
-    yield from batch_norm_cases((2**20, 16), F32, last=True)
-
-
 def narrow_shapes() -> Iterator[Case]:
     """Shapes on which other libraries have been reported slow, each also at ten times the size."""
     for scale in (1, 10):
@@ -250,5 +175,13 @@ def narrow_shapes() -> Iterator[Case]:
 
 
 def all_cases() -> list[Case]:
-    families = {"map": maps(), "reduce": reductions(), "batch norm": batch_norms(), "narrow": narrow_shapes()}
+    families = {
+        "map": maps(),
+        "reduce": reductions(),
+        "batch norm, NCHW": batch_norms(last=False),
+        "batch norm, channels-last and 2-D": batch_norms(last=True),
+        "eval, fused, layer and group norm": fused_and_other_norms(),
+        "their gradients": norm_gradients(),
+        "narrow": narrow_shapes(),
+    }
     return [replace(case, family=family) for family, cases in families.items() for case in cases]

@@ -13,7 +13,8 @@ import cudnn
 import sweep
 import timing
 import torch
-from cases import Case, all_cases
+from case import Case
+from cases import all_cases
 from native import Library
 from torch import Tensor
 
@@ -37,6 +38,8 @@ class Trial:
         self.case = case
         self.inputs = [case.make_inputs() for _ in range(timing.set_count(case.compulsory_bytes))]
         like = as_list(case.function(*self.inputs[0]))
+        if case.like_input:
+            like[0] = self.inputs[0][0]
         self.outputs = [[one[0]] if case.in_place else [torch.empty_like(t) for t in like] for one in self.inputs]
 
     def check(self, op: NativeOp) -> None:

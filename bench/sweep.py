@@ -1,4 +1,4 @@
-"""Maps and reductions over seeded random shapes and layouts, to find what the chosen cases miss."""
+"""Maps, reductions and norms over seeded random shapes and layouts, to find what the chosen cases miss."""
 
 import math
 import random
@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from cases import BF16, F16, F32, Case, normal
+from case import BF16, F16, F32, Case, normal
+from norm_cases import batch_norm_cases, layer_norm_case
 from torch import Tensor
 
 LEAST_BYTES, MOST_BYTES = 52_000_000, 300_000_000
@@ -102,3 +103,9 @@ def random_cases(seed: int = 0, rounds: int = 60) -> Iterator[Case]:
     for _ in range(rounds):
         for case in (copy_case(rng), add_case(rng, False), add_case(rng, True), sum_case(rng), sum_case(rng)):
             yield replace(case, family=case.name.split("_")[1])
+    for _ in range(rounds // 2):
+        dtype = rng.choice([BF16, F32])
+        shape = random_shape(rng, 2 * dtype.itemsize)
+        norms = [*batch_norm_cases(shape, dtype, last=rng.random() < 0.5)]
+        norms.append(layer_norm_case((math.prod(shape[:-1]), shape[-1]), dtype))
+        yield from (replace(case, name="sweep_" + case.name, family="norm") for case in norms)

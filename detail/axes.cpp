@@ -98,7 +98,8 @@ bool is_scattered(const problem& work, const axis_list& axes, const operand& of)
     if (std::abs(axis.stride(of)) == std::abs(next->stride(of))) {
       if (sectors > 1 && repeats && sectors <= tuning::cached_sectors) return false;
       if (sectors > 1)
-        return run < 2 * tuning::sector_bytes || (passed > tuning::near_elements && run % tuning::line_bytes != 0);
+        return run < std::int64_t{2} * tuning::sector_bytes ||
+               (passed > tuning::near_elements && run % tuning::line_bytes != 0);
       run += (next++->extent - 1) * stride;
     } else if (axis.stride(of) != 0) {
       sectors *= axis.extent;

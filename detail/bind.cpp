@@ -62,7 +62,7 @@ void count_positions(const problem& work, operand& position) {
 }
 
 void lay_out(const problem& work, operand& one) {
-  if (one.kind == operand_kind::tensor) {
+  if (one.broadcasts()) {
     const std::optional<dims> strides = broadcast_strides(one.own, work.shape);
     if (!strides) {
       fail(error_code::bad_shape, work.op, one, " with shape ", one.own.shape,
@@ -81,7 +81,7 @@ void lay_out(const problem& work, operand& one) {
 dims common_shape(const char* op, std::span<const operand> inputs) {
   dims shape;
   for (const operand& input : inputs) {
-    if (input.kind != operand_kind::tensor) continue;
+    if (!input.broadcasts()) continue;
     const dims& own = input.own.shape;
     const std::int64_t rank = std::max(shape.size(), own.size());
     dims joined;
@@ -152,6 +152,34 @@ void require_shape_of_first(const char* op, const operand& output, const operand
        first.own.shape);
 }
 
+void require_elements(const problem& work) {
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (work.reduces(axis) && work.shape[axis] == 0) {
+      fail(error_code::bad_shape, work.op, "axis ", axis, " of shape ", work.shape,
+           " is empty, and this reducer has no result over nothing");
+    }
+  }
+}
+
+/// It has the shape of a reduction's output, or else is an input that is the same throughout each group.
+void lay_out_per_group(const problem& work, operand& one) {
+  dims dropped;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (!work.reduces(axis)) dropped.push_back(work.shape[axis]);
+  }
+  one.role = operand_role::per_group;
+  if (one.broadcasts() && (one.written || one.own.shape == dropped)) return lay_out_reduced(work, one);
+  lay_out(work, one);
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (!work.reduces(axis)) continue;
+    if (one.strides[axis] != 0 && work.shape[axis] > 1) {
+      fail(error_code::bad_shape, work.op, one, " varies along axis ", axis, " of shape ", work.shape,
+           ", which is reduced");
+    }
+    one.strides[axis] = 0;
+  }
+}
+
 }  // namespace
 
 problem bind_map(const char* op, std::span<operand> operands, int outputs) {
@@ -170,12 +198,7 @@ problem bind_reduce(const char* op, std::span<operand> operands, int outputs, co
   const axis_selection& selection = selection_of(reduced);
   const dims shape = common_shape(op, operands.subspan(static_cast<std::size_t>(outputs)));
   const problem work{op, operands, outputs, shape, reduced_bits(op, selection, operands[0], shape)};
-  for (std::int64_t axis = 0; needs_elements && axis < shape.size(); ++axis) {
-    if (work.reduces(axis) && shape[axis] == 0) {
-      fail(error_code::bad_shape, op, "axis ", axis, " of shape ", shape,
-           " is empty, and this reducer has no result over nothing");
-    }
-  }
+  if (needs_elements) require_elements(work);
   const bool by_broadcast = selection.by == axis_selection::rule::broadcast;
   for (operand& one : operands.first(static_cast<std::size_t>(outputs))) {
     one.role = operand_role::per_group;
@@ -193,6 +216,35 @@ problem bind_reduce(const char* op, std::span<operand> operands, int outputs, co
     lay_out(work, one);
   }
   return work;
+}
+
+problem bind_normalize(const char* op, std::span<operand> operands, const normalize_counts& counts, const axes& reduced,
+                       bool needs_elements) {
+  const std::span<operand> elements = operands.subspan(counts.per_group());
+  problem work = bind_map(op, elements, static_cast<int>(counts.outputs));
+  const axis_selection& selection = selection_of(reduced);
+  if (selection.by == axis_selection::rule::broadcast)
+    fail(error_code::invalid_argument, op, "broadcast_axes is for reduce");
+  work = {op, operands, static_cast<int>(counts.per_group()), work.shape,
+          reduced_bits(op, selection, elements[0], work.shape)};
+  if (needs_elements) require_elements(work);
+  for (operand& one : elements) {
+    if (one.kind == operand_kind::position || one.kind == operand_kind::rank) lay_out(work, one);
+  }
+  for (std::size_t i = 0; i < counts.per_group(); ++i) {
+    operand& one = operands[i];
+    one.written = i < counts.group_outputs;
+    one.name = one.written ? "group output" : "group input";
+    one.number = static_cast<int>(one.written ? i : i - counts.group_outputs);
+    lay_out_per_group(work, one);
+  }
+  return work;
+}
+
+std::int64_t converted_size(dtype type, dtype real) {
+  if (type == dtype::float16 || type == dtype::bfloat16) return 2;
+  if (type != real) fail_dtype("read_as or write_as", type, {real, dtype::float16, dtype::bfloat16});
+  return real == dtype::float64 ? 8 : 4;
 }
 
 }  // namespace weft::detail

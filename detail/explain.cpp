@@ -1,5 +1,6 @@
 // Plans as text.
 #include <weft/engine/map_plan.hpp>
+#include <weft/engine/normalize_plan.hpp>
 #include <weft/engine/reduce_plan.hpp>
 
 #include "message.hpp"
@@ -82,6 +83,21 @@ std::string explain(const problem& work, const group_plan& totals, const tiled_r
   return text(heading(work), "  ", plan.kept_tiles.value, " by ", plan.reduced_tiles, " tiles in ", plan.shared_bytes,
               " bytes of shared memory, ", plan.lanes.value, " threads on each group\n  ", describe(plan.launch), "\n",
               describe(totals), describe_tiles(work, operands));
+}
+
+std::string explain(const problem& work, const resident_plan& plan) {
+  std::string team = plan.crosswise || plan.slots.value == 1 ? "a block" : "part of a block";
+  if (plan.joined_by == teamwork::cluster) team = text("a cluster of ", plan.team.value, " blocks");
+  if (plan.joined_by == teamwork::grid) team = text(plan.team.value, " blocks of a cooperative grid");
+  return text(heading(work), "  one kernel, ", describe(plan.launch), "\n  ", plan.slabs, " slabs of ",
+              plan.slab_groups, plan.crosswise ? " groups in columns, " : " groups in rows, ", team, " for each\n  ",
+              plan.kept == plan.batches
+                  ? "memory is read once\n"
+                  : text(plan.batches - plan.kept, " of ", plan.batches, " batches are read again\n"));
+}
+
+std::string explain_two_passes(const problem& work) {
+  return heading(work) + "  two passes: a reduction, and then a map\n";
 }
 
 }  // namespace weft::detail

@@ -57,6 +57,7 @@ map_plan plan_map(const problem& work, const map_kernels& kernels, const device_
   plan.needs_tiles = kernels.tiled && gains_from_tiles(work, axes, !wide && kernels.width > 1);
   if (plan.needs_tiles) return plan;
 
+  plan.backwards = work.follows_a_sweep;
   plan.width = wide ? kernels.width : 1;
   plan.depth = wide ? kernels.wide_depth : kernels.narrow_depth;
   plan.bands = banding_of(axes, plan.width, plan.depth, tuning::map_block, tuning::warp);

@@ -9,38 +9,14 @@
 #include <weft/engine/tuning.hpp>
 
 #include "splits.hpp"
+#include "table.hpp"
 #include "walks.hpp"
 
 namespace weft::detail {
 namespace {
 
-struct table {
-  axis_list columns;
-  axis_list steps;
-  bool crosswise = false;
-};
-
-table table_of(const problem& work, const operand& lead) {
-  table result{merged(work, axes_in_memory_order(work, false, lead)),
-               merged(work, axes_in_memory_order(work, true, lead))};
-  if (result.columns.empty() || result.steps.empty()) {
-    result.crosswise = result.steps.empty();
-  } else {
-    const std::int64_t across = std::abs(result.columns[0].stride(lead));
-    const std::int64_t along = std::abs(result.steps[0].stride(lead));
-    result.crosswise = across != 0 && (along == 0 || across < along);
-  }
-  return result;
-}
-
 int width_for(const table& shape, const reduce_kernels& kernels) {
   return shape.crosswise ? kernels.column_width : kernels.row_width;
-}
-
-access access_in(const table& shape, const operand& of, int width, std::uint64_t address) {
-  const axis_list& vectors = shape.crosswise ? shape.columns : shape.steps;
-  const axis_list& others = shape.crosswise ? shape.steps : shape.columns;
-  return access_for(of, width, space_of(vectors), map_of(vectors, of), address | offset_bits(map_of(others, of)));
 }
 
 /// Whether the lead would be read in whole vectors, if its address were aligned.
@@ -48,20 +24,6 @@ bool has_vectors(const table& shape, const operand& lead, const reduce_kernels& 
   const int width = width_for(shape, kernels);
   const bool whole = shape.crosswise ? shape.columns.elements() % width == 0 : shape.steps.elements() >= width;
   return width > 1 && whole && lead.in_memory() && access_in(shape, lead, width, 0) == access::vector;
-}
-
-/// Moves the first `count` steps of the innermost reduced axis into the columns, inside or just outside the first.
-table folded(const table& shape, std::int64_t count, bool innermost) {
-  table result{.columns = {}, .steps = {}, .crosswise = true};
-  const loop_axis part{count, shape.steps[0].source, 1};
-  for (std::size_t d = 0; d < shape.columns.size(); ++d) {
-    if (d == 0 && innermost) result.columns.push_back(part);
-    result.columns.push_back(shape.columns[d]);
-    if (d == 0 && !innermost) result.columns.push_back(part);
-  }
-  if (shape.steps[0].extent > count) result.steps.push_back({shape.steps[0].extent / count, part.source, count});
-  for (std::size_t d = 1; d < shape.steps.size(); ++d) result.steps.push_back(shape.steps[d]);
-  return result;
 }
 
 /// Three channels become whole vectors if a few rows count as one. Planes of 7 x 7 do if a row is all the planes.
@@ -145,8 +107,7 @@ void split_steps(reduce_plan& plan, std::int64_t resident) {
   const std::int64_t splits =
       std::max(splits_to_fill(plan.column_tiles.value, resident, batches / tuning::min_batches_per_split),
                ceil_div(batches, tuning::max_batches_per_split));
-  plan.chunk = std::max<std::int64_t>(ceil_div(batches, splits), 1) * plan.lanes.value;
-  plan.splits = std::max<std::int64_t>(ceil_div(plan.bands.batches, plan.chunk), 1);
+  plan.splits = std::max<std::int64_t>(ceil_div(batches, std::max<std::int64_t>(ceil_div(batches, splits), 1)), 1);
 }
 
 /// From a column to its place among the partial states.

@@ -54,7 +54,7 @@ int bank_turns(const planned_walk& planned, std::span<const shared_strides> oper
     std::array<int, banks> words{};
     for (int lane = 0; lane < std::min(planned.shape.items, tuning::warp); ++lane) {
       unsigned address = 0;
-      planned.shape.decode(lane, [&](int d, unsigned coordinate) { address += coordinate * by_digit.digits[d]; });
+      (void)planned.shape.decode(lane, [&](int d, unsigned coordinate) { address += coordinate * by_digit.digits[d]; });
       const unsigned word = address / 4;
       if (words[word % banks] == 0 || last_word[word % banks] != word) ++words[word % banks];
       last_word[word % banks] = word;
@@ -88,7 +88,7 @@ planned_walk plan_walk(const walk_axes& axes, const walk_wishes& wishes) {
       const int turns =
           wishes.banks.empty() ? 0 : bank_turns(walk_with_loop(axes, axis, pieces, wishes.pieces_first), wishes.banks);
       const std::int64_t cost = ceil_div(std::int64_t{others} * pieces, wishes.threads) *
-                                (digits * tuning::digit_cost +
+                                (std::int64_t{digits} * tuning::digit_cost +
                                  ceil_div(extent, pieces) * (tuning::step_cost + turns * tuning::bank_turn_cost));
       if (cost > least_cost) continue;
       least_cost = cost;

@@ -1,5 +1,6 @@
 // Dropout with cuRAND's Philox. Its counter is the row-major index, so the mask does not depend on layout, and backward
 // can make it again. The seed lies in the executor's memory, so a captured graph can be replayed with a new one.
+#undef QUALIFIERS
 #define QUALIFIERS static __forceinline__ __host__ __device__  // cuRAND's switch for host code.
 #include <curand_philox4x32_x.h>
 

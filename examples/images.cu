@@ -4,7 +4,7 @@
 
 #include "harness.hpp"
 
-struct normalize {
+struct standardize {
   WEFT_HOST_DEVICE float operator()(std::uint8_t pixel, float mean, float deviation) const {
     return (static_cast<float>(pixel) - mean) / deviation;
   }
@@ -28,7 +28,7 @@ int main(int argc, char** argv) {
     const weft::dims as_nchw{0, 3, 1, 2};
 
     const auto forward = [&] {
-      weft::map(on, x.view(), normalize{}, pixels.view().permute(as_nchw), weft::along(1, means),
+      weft::map(on, x.view(), standardize{}, pixels.view().permute(as_nchw), weft::along(1, means),
                 weft::along(1, deviations));
     };
 

@@ -17,7 +17,7 @@ function(weft_add_test name label)
 endfunction()
 
 # The unit tests are one program. Each file and suite runs in a process of its own.
-add_executable(weft_tests support/layouts.cpp support/main.cpp support/plans.cpp support/sums.cu support/tensor.cpp
+add_executable(weft_tests support/layouts.cpp support/main.cpp support/norm_model.cpp support/plans.cpp support/sums.cu support/tensor.cpp
   support/testing.cpp support/tile_walks.cpp)
 target_link_libraries(weft_tests PRIVATE weft::weft doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_definitions(weft_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
@@ -46,6 +46,10 @@ weft_add_test_file(fused_reduce_test.cu host gpu)
 weft_add_test_file(errors_test.cu host gpu)
 weft_add_test_file(batch_norm_test.cpp host gpu)
 weft_add_test_file(batch_norm_layouts_test.cpp host gpu)
+weft_add_test_file(normalize_test.cu host gpu)
+weft_add_test_file(fused_norm_test.cpp host gpu)
+weft_add_test_file(norms_test.cpp host gpu)
+weft_add_test_file(teams_test.cu gpu)
 weft_add_test_file(capture_test.cpp gpu)
 weft_add_test_file(context_test.cpp gpu driver)
 weft_add_test_file(allocation_test.cu host gpu)
@@ -69,7 +73,7 @@ endif()
 
 foreach(executor IN ITEMS host gpu)
   foreach(example IN ITEMS broadcast_sum custom_op agents batch_norm active_tiles adam broadcast_backward dropout images
-      quantize_fp8 thrust_and_mdspan)
+      own_norm quantize_fp8 softmax thrust_and_mdspan)
     weft_add_test(example.${example}.${executor} ${executor} ${example} ${executor})
   endforeach()
   if(TARGET pytorch_extension)

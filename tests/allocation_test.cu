@@ -6,7 +6,6 @@
 #include "support/tensor.hpp"
 
 using namespace testing;
-using weft::dims;
 
 namespace {
 

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <weft/activation.hpp>
 #include <weft/executor.hpp>
 #include <weft/view.hpp>
 
@@ -25,6 +26,8 @@ struct batch_norm_train_args {
   double momentum = 0.1;    ///< the weight of the new value in the running statistics
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
+  any_const_view residual{};                       ///< optional; added before the activation
+  weft::activation activation = activation::none;  ///< none or relu
 };
 
 struct batch_norm_eval_args {
@@ -36,6 +39,8 @@ struct batch_norm_eval_args {
   any_const_view running_var{};
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
+  any_const_view residual{};                       ///< optional; added before the activation
+  weft::activation activation = activation::none;  ///< none or relu
 };
 
 struct batch_norm_backward_args {
@@ -52,6 +57,10 @@ struct batch_norm_backward_args {
   bool training = true;
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
+  any_const_view bias{};    ///< 0 if absent; with it, ReLU's sign is found again from `input`
+  any_const_view output{};  ///< of the forward call; if given, the sign comes from here. ReLU after a residual needs it
+  any_view grad_residual{};
+  weft::activation activation = activation::none;
 };
 
 /// Normalizes each channel by its own mean and variance. One value per channel is an error; with none, nothing is

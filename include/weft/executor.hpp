@@ -30,6 +30,7 @@ struct gpu_options {
   void* scratch = nullptr;
   std::size_t scratch_bytes = 0;
   scratch_allocator allocator{};
+  bool independent_blocks = false;
 };
 
 }  // namespace detail
@@ -61,10 +62,18 @@ class gpu {
     return result;
   }
 
-  /// An executor whose grids stay within `limits`. Results do not change.
+  /// An executor whose grids stay within `limits`. Results change by rounding at most.
   [[nodiscard]] gpu with_limits(const grid_limits& limits) const {
     gpu result = *this;
     result.options_.limits = limits;
+    return result;
+  }
+
+  /// An executor that launches no cluster and no cooperative grid, so that no block waits for another. A cooperative
+  /// grid starts only when it has the whole GPU, which may be unwanted beside a long kernel.
+  [[nodiscard]] gpu with_independent_blocks() const {
+    gpu result = *this;
+    result.options_.independent_blocks = true;
     return result;
   }
 

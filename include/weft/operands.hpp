@@ -43,14 +43,27 @@ struct rounding {};
 template <class T>
 struct adding {};
 
+template <class Real>
+struct converting {};
+
+template <class Real>
+struct converted_operand {
+  any_const_view from;
+  Real if_absent;
+  bool laid_along = false;
+  std::int64_t axis = 0;
+};
+
 struct output_view {
   const void* data;
   layout own;
+  dtype type = dtype::float32;  ///< this and `present` are for a `converting` output
+  bool present = true;
 };
 
 template <class... Ts>
 struct outputs {
-  output_view views[sizeof...(Ts)];
+  output_view views[sizeof...(Ts) == 0 ? 1 : sizeof...(Ts)];
 };
 
 template <class T>
@@ -91,6 +104,26 @@ detail::constants_operand<T, Count> along(std::int64_t axis, const T (&values)[C
 template <class T, std::size_t Count>
 detail::constants_operand<T, Count> along(std::int64_t axis, const std::array<T, Count>& values) {
   return detail::constants_from(axis, values.data(), std::make_index_sequence<Count>{});
+}
+
+/// A small input, such as weights or statistics, whose dtype is a run-time value, so that it does not multiply the
+/// kernels. It is fp16, bf16 or `Real`, which is float or double, and reaches the functor as `Real`. It may be absent.
+template <class Real>
+detail::converted_operand<Real> read_as(const any_const_view& from, std::type_identity_t<Real> if_absent = 0) {
+  static_assert(detail::one_of<Real, float, double>, "weft::read_as reads as float or double");
+  return {from, if_absent};
+}
+
+template <class Real>
+detail::converted_operand<Real> along(std::int64_t axis, const detail::converted_operand<Real>& vector) {
+  return {vector.from, vector.if_absent, true, axis};
+}
+
+/// The same for a per-group output of `normalize`. An absent one is not stored.
+template <class Real>
+detail::outputs<detail::converting<Real>> write_as(const any_view& to) {
+  static_assert(detail::one_of<Real, float, double>, "weft::write_as writes from float or double");
+  return {{{to.data(), layout_of(to), to.dtype(), to.has_value()}}};
 }
 
 /// Each element's position along one axis of the op's shape, as `std::int64_t`.

@@ -52,7 +52,7 @@ void walk_share(const planned_sum& sum, const reduce_share& share, addresses tar
   const lengthwise_path along{plan.steps, input.steps, origin};
   const crosswise_path across{plan.steps, input.steps, origin, plan.columns, input.columns, share.column};
   targets.resize(plan.width, targets[0]);
-  for (std::int64_t number = share.first_batch; number < share.end_batch; number += plan.lanes.value) {
+  for (std::int64_t number = share.first_batch; number < plan.bands.batches; number += plan.between_batches()) {
     const batch vectors = plan.bands.batch_at(number, crosswise ? 1 : plan.width, plan.depth);
     for (int k = 0; k < vectors.count; ++k) {
       append(walked, targets,

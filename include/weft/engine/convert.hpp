@@ -41,6 +41,11 @@ WEFT_HOST_DEVICE widened<T> widen(const T& element) {
   }
 }
 
+template <class T>
+WEFT_HOST_DEVICE T& element_at(std::uint64_t address) {
+  return *reinterpret_cast<T*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Truncates and saturates, and gives 0 for NaN.
 template <class Integer, class Real>
 WEFT_HOST_DEVICE Integer saturate(Real value) {

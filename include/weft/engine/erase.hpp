@@ -50,6 +50,37 @@ struct tabled {
   }
 };
 
+/// An element that is read by itself, so that its size does not limit the vectors.
+template <class T>
+struct looked_up {
+  using value = T;
+
+  [[nodiscard]] WEFT_HOST_DEVICE T at(std::uint64_t address) const { return element_at<T>(address); }
+};
+
+/// The same with a run-time dtype.
+template <class Real>
+struct converted {
+  using value = Real;
+  dtype type;
+  bool present;
+  Real if_absent;
+
+  [[nodiscard]] WEFT_HOST_DEVICE Real at(std::uint64_t address) const {
+    // Both loads come before any conversion, so that those of several operands are in flight together.
+    const Real whole = present && type == dtype_of<Real> ? element_at<Real>(address) : if_absent;
+    const bool narrow = present && type != dtype_of<Real>;
+    const std::uint16_t bits = narrow ? element_at<std::uint16_t>(address) : std::uint16_t{0};
+    const float widened = type == dtype::float16 ? widen(__builtin_bit_cast(__half, bits))
+                                                 : widen(__builtin_bit_cast(__nv_bfloat16, bits));
+    return narrow ? widened : whole;
+  }
+};
+
+/// A source that finds its value from an "address" by itself.
+template <class Source>
+concept indirect = requires(const Source& source) { source.at(std::uint64_t{0}); };
+
 /// Where a reducer's step puts one element of a per-element output.
 template <class T>
 struct element_sink {
@@ -156,6 +187,26 @@ struct input_traits<constants_operand<T, Count>> {
   }
 };
 
+inline operand erase_converted(operand_kind kind, const void* data, const layout& own, dtype type, dtype real) {
+  const std::int64_t size = converted_size(type, real);
+  return {.kind = kind, .data = data, .element_size = size, .alignment = size, .own = own};
+}
+
+template <class Real>
+struct input_traits<converted_operand<Real>> {
+  using element = Real;
+  static operand erase(const converted_operand<Real>& in) {
+    if (!in.from) return {};
+    const operand_kind kind = in.laid_along ? operand_kind::along : operand_kind::lookup;
+    operand result = erase_converted(kind, in.from.data(), layout_of(in.from), in.from.dtype(), dtype_of<Real>);
+    result.axis = in.axis;
+    return result;
+  }
+  static converted<Real> source(const converted_operand<Real>& in) {
+    return {in.from.dtype(), in.from.has_value(), in.if_absent};
+  }
+};
+
 template <class T>
 struct input_traits<written_operand<T>> {
   static operand erase(const written_operand<T>& out) {
@@ -192,6 +243,11 @@ template <class... Ts>
 inline constexpr bool valid_output<outputs<Ts...>> = (valid_output<view<stored<Ts>>> && ...);
 
 template <class Out>
+inline constexpr bool converts_output = false;
+template <class... Ts>
+inline constexpr bool converts_output<outputs<Ts...>> = (std::is_same_v<Ts, converting<stored<Ts>>> || ...);
+
+template <class Out>
 inline constexpr bool adds_to_output = false;
 template <class... Ts>
 inline constexpr bool adds_to_output<outputs<Ts...>> = (std::is_same_v<Ts, adding<stored<Ts>>> || ...);
@@ -203,6 +259,9 @@ constexpr bool accept_operands() {
     static_assert(valid_output<Out>,
                   "weft: an output must be a view<T> of non-const, trivially copyable elements, or outs() of such");
     return false;
+  } else if constexpr (converts_output<Out>) {
+    static_assert(!converts_output<Out>, "weft: write_as is for the per-group outputs of normalize");
+    return false;
   } else {
     static_assert((valid_input<Inputs> && ...),
                   "weft: an input must be a view<T>, along(), index() or a scalar, with trivially copyable elements; "
@@ -211,14 +270,22 @@ constexpr bool accept_operands() {
   }
 }
 
+template <class Output>
+operand erase_output(const output_view& one) {
+  if constexpr (std::is_same_v<Output, converting<stored<Output>>>) {
+    return one.present ? erase_converted(operand_kind::tensor, one.data, one.own, one.type, dtype_of<stored<Output>>)
+                       : operand{};
+  } else {
+    return erase_memory<stored<Output>>(operand_kind::tensor, one.data, one.own);
+  }
+}
+
 /// The outputs, then the inputs.
 template <class... Ts, class... Inputs>
-std::array<operand, sizeof...(Ts) + sizeof...(Inputs)> erase_all(const outputs<Ts...>& out, const Inputs&... inputs) {
-  const auto erase_output = []<class T>(std::type_identity<T>, const output_view& one) {
-    return erase_memory<T>(operand_kind::tensor, one.data, one.own);
-  };
-  int next = 0;  // The elements of a braced list are evaluated in order.
-  return {erase_output(std::type_identity<stored<Ts>>{}, out.views[next++])..., input_traits<Inputs>::erase(inputs)...};
+std::array<operand, sizeof...(Ts) + sizeof...(Inputs)> erase_all([[maybe_unused]] const outputs<Ts...>& out,
+                                                                 const Inputs&... inputs) {
+  [[maybe_unused]] int next = 0;  // The elements of a braced list are evaluated in order.
+  return {erase_output<Ts>(out.views[next++])..., input_traits<Inputs>::erase(inputs)...};
 }
 
 /// A source, with the place of its operand among the inputs.

@@ -63,10 +63,7 @@ struct strip {
   static T computed(const constant<T>& source, std::uint64_t /*address*/) {
     return source.held;
   }
-  template <class T, std::size_t Count>
-  static widened<T> computed(const tabled<T, Count>& source, std::uint64_t address) {
-    return source.at(address);
-  }
+  static auto computed(const indirect auto& source, std::uint64_t address) { return source.at(address); }
 };
 
 template <class T, int Length>

@@ -27,6 +27,7 @@ struct map_plan {
   int width = 1;
   int depth = 1;
   launch_config launch;
+  bool backwards = false;
   bool needs_tiles = false;  ///< then the rest is not filled in, and `plan_tiled_map` takes over
 };
 

@@ -6,6 +6,7 @@
 #include <weft/engine/map_plan.hpp>
 #include <weft/engine/readers.cuh>
 #include <weft/engine/results.hpp>
+#include <weft/engine/writers.cuh>
 #include <weft/launch.hpp>
 
 #pragma GCC visibility push(hidden)
@@ -18,32 +19,6 @@ struct map_arguments {
   operand_plan operands[Operands];  ///< the outputs, then the inputs
 };
 
-/// A thread's place in one output, and the vector that goes there next.
-template <class Slot, int Width>
-struct writer {
-  std::uint64_t address;
-  pack<typename Slot::element, Width> values;
-
-  __device__ __forceinline__ writer(const index_space& space, const operand_plan& output, std::int64_t index)
-      : address(locate(space, output.map, output.base, index)) {}
-};
-
-template <int Width, class... Outputs>
-struct writers : writer<Outputs, Width>... {
-  __device__ __forceinline__ writers(const index_space& space, const operand_plan* outputs, std::int64_t index)
-      : writer<Outputs, Width>(space, outputs[Outputs::index], index)... {}
-
-  template <class Result>
-  __device__ __forceinline__ void set(int j, const Result& result) {
-    (writer<Outputs, Width>::values.set(j, Outputs::from(result)), ...);
-  }
-
-  __device__ __forceinline__ void write(const operand_plan* outputs) {
-    (store(writer<Outputs, Width>::address, writer<Outputs, Width>::values), ...);
-    ((writer<Outputs, Width>::address += outputs[Outputs::index].advance), ...);
-  }
-};
-
 template <int Width, int Depth, class... Outputs, int Operands, class F, class... Readers>
 __device__ __forceinline__ void map_batch(const map_arguments<Operands>& arguments, const batch& vectors, const F& f,
                                           store_result<Outputs...> /*outputs*/, Readers... readers) {
@@ -54,7 +29,8 @@ __device__ __forceinline__ void map_batch(const map_arguments<Operands>& argumen
   // Load. All of a thread's loads are in flight before it uses one.
   await_earlier_kernels();
   (readers.prefetch(path(Readers::index), vectors), ...);
-  writers<Width, Outputs...> results(arguments.plan.space, arguments.operands, vectors.first);
+  writers<Width, Outputs...> results(locate(arguments.plan.space, arguments.operands[Outputs::index].map,
+                                            arguments.operands[Outputs::index].base, vectors.first)...);
 #pragma unroll
   for (int k = 0; k < Depth; ++k) {
     if (!vectors.has(k)) break;
@@ -63,7 +39,8 @@ __device__ __forceinline__ void map_batch(const map_arguments<Operands>& argumen
 #pragma unroll
     for (int j = 0; j < Width; ++j) results.set(j, f(readers.get(k, j)...));
     // Store.
-    results.write(arguments.operands);
+    results.write();
+    results.advance(arguments.operands);
     if (k == 0) admit_next_kernel();
   }
 }
@@ -78,7 +55,10 @@ __global__ void __launch_bounds__(tuning::map_block)
   if constexpr (callable) {
     const map_plan& plan = arguments.plan;
     for (const std::int64_t thread : grid_stride(plan.bands.batches)) {
-      map_batch<Width, Depth>(arguments, plan.bands.batch_at(thread, Width, Depth), f, Store{},
+      // Backwards, whole blocks change places, and their threads keep their order.
+      const std::int64_t whole = plan.backwards ? plan.bands.batches & -tuning::map_block : 0;
+      const std::int64_t number = thread < whole ? (whole - 1 - thread) ^ (tuning::map_block - 1) : thread;
+      map_batch<Width, Depth>(arguments, plan.bands.batch_at(number, Width, Depth), f, Store{},
                               slot_reader<Inputs, Width, Depth>(inputs)...);
       if constexpr (Width > 1) {
         const std::int64_t leftover = plan.bands.body + thread;

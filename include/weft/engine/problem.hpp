@@ -12,6 +12,7 @@ namespace weft::detail {
 
 enum class operand_kind : std::uint8_t {
   tensor,      ///< a view
+  lookup,      ///< a small view, which is read where it is needed
   along,       ///< a rank-1 view laid along `axis`
   coordinate,  ///< the position along `axis`
   constants,   ///< the same, into a list of values that the kernel gets as a parameter
@@ -22,7 +23,7 @@ enum class operand_kind : std::uint8_t {
 };
 
 /// An output may replace only an input of its own role, since the others are read at another time.
-enum class operand_role : std::uint8_t { per_element, per_group, scratch };
+enum class operand_role : std::uint8_t { per_element, per_group, parameter, scratch };
 
 struct operand {
   operand_kind kind = operand_kind::scalar;
@@ -37,7 +38,8 @@ struct operand {
   operand_role role = operand_role::per_element;
   dims strides{};  ///< along the axes of the op's shape, in elements; `bind_map` or `bind_reduce` sets them
 
-  [[nodiscard]] bool in_memory() const { return kind == operand_kind::tensor || kind == operand_kind::along; }
+  [[nodiscard]] bool in_memory() const { return broadcasts() || kind == operand_kind::along; }
+  [[nodiscard]] bool broadcasts() const { return kind == operand_kind::tensor || kind == operand_kind::lookup; }
 };
 
 struct problem {
@@ -45,7 +47,8 @@ struct problem {
   std::span<const operand> operands;  ///< the outputs, then the inputs
   int outputs;
   dims shape;
-  unsigned reduced;  ///< a bit for each reduced axis
+  unsigned reduced;              ///< a bit for each reduced axis
+  bool follows_a_sweep = false;  ///< its inputs were just read from start to end, so their ends are in the L2
 
   [[nodiscard]] bool reduces(std::int64_t axis) const { return ((reduced >> axis) & 1U) != 0; }
 };
@@ -56,6 +59,21 @@ problem bind_map(const char* op, std::span<operand> operands, int outputs);
 /// Broadcasts the inputs against each other, and checks the axes and the outputs' shapes. An input that is marked as
 /// written is an output with the inputs' shape.
 problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced, bool needs_elements);
+
+/// How many operands of each kind a `normalize` has. They come in this order.
+struct normalize_counts {
+  std::size_t group_outputs, group_inputs, outputs, summed, more;
+
+  [[nodiscard]] constexpr std::size_t per_group() const { return group_outputs + group_inputs; }
+};
+
+/// Broadcasts the inputs to the outputs' shape, and lays the per-group operands along the kept axes. The problem's
+/// `outputs` are the per-group operands.
+problem bind_normalize(const char* op, std::span<operand> operands, const normalize_counts& counts, const axes& reduced,
+                       bool needs_elements);
+
+/// The size of an element that is converted to or from `real`. Any dtype but that, fp16 and bf16 is an error.
+std::int64_t converted_size(dtype type, dtype real);
 
 /// An op that is built from several stages checks its memory once, and its stages only their shapes.
 enum class checks : bool { shapes_only, all };

@@ -46,6 +46,44 @@ __device__ __forceinline__ void load_batch(const Path& path, const batch& vector
   }
 }
 
+template <class T, int Count, int Width, class Value>
+__device__ __forceinline__ void read_vectors(std::uint64_t address, std::uint64_t advance,
+                                             pack<Value> (*values)[Width]) {
+  pack<T, Width> vectors[Count];
+#pragma unroll
+  for (int k = 0; k < Count; ++k) vectors[k] = load<pack<T, Width>>(address + k * advance);
+#pragma unroll
+  for (int i = 0; i < Count * Width; ++i)
+    values[i / Width][i % Width] = pack<Value>::of(widen(vectors[i / Width].get(i % Width)));
+}
+
+/// Reads `Count` aligned vectors with wide loads, and returns whether the source has such.
+template <int Count, class Source, class Value, int Width>
+__device__ __forceinline__ bool read_whole(const Source& /*source*/, std::uint64_t /*address*/,
+                                           std::uint64_t /*advance*/, pack<Value> (* /*values*/)[Width]) {
+  return false;
+}
+
+template <int Count, class T, class Value, int Width>
+__device__ __forceinline__ bool read_whole(const cached<T>& /*source*/, std::uint64_t address, std::uint64_t advance,
+                                           pack<Value> (*values)[Width]) {
+  read_vectors<T, Count>(address, advance, values);
+  return true;
+}
+
+template <int Count, class Real, class Value, int Width>
+__device__ __forceinline__ bool read_whole(const converted<Real>& source, std::uint64_t address, std::uint64_t advance,
+                                           pack<Value> (*values)[Width]) {
+  if (source.type == dtype::bfloat16) {
+    read_vectors<__nv_bfloat16, Count>(address, advance, values);
+  } else if (source.type == dtype::float16) {
+    read_vectors<__half, Count>(address, advance, values);
+  } else {
+    read_vectors<Real, Count>(address, advance, values);
+  }
+  return true;
+}
+
 /// Gives a thread the values of one input. For each batch the thread calls `prefetch`, and then for each vector k in
 /// order `advance`, and `get` for its elements j. This primary template reads a scalar.
 template <class Source, int Width, int Depth>
@@ -115,23 +153,52 @@ struct reader<ranked, Width, Depth> {
   }
 };
 
-template <class T, std::size_t Count, int Width, int Depth>
-struct reader<tabled<T, Count>, Width, Depth> {
-  tabled<T, Count> source;
-  pack<widened<T>> current[Width];
+template <indirect Source, int Width, int Depth>
+struct reader<Source, Width, Depth> {
+  using value = typename Source::value;
+  Source source;
+  pack<value> current[Width]{};  // Left undefined, a struct here crashes nvcc 13.0.
+  static constexpr int ahead = sizeof(value) <= sizeof(double) ? Depth : 1;
+  pack<value> splats[ahead]{};
   bool loaded = false;
 
-  __device__ explicit reader(const tabled<T, Count>& from) : source(from) {}
-  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
+  __device__ explicit reader(const Source& from) : source(from) {}
+
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    if (ahead < Depth || (loaded && path.operand.repeats) || !is_splat(path)) return;
+    std::uint64_t address = locate(path.space, path.operand.map, path.origin, vectors.first);
+#pragma unroll
+    for (int k = 0; k < ahead; ++k) {
+      if (k > 0 && vectors.has(k)) address += path.operand.advance;
+      splats[k] = pack<value>::of(source.at(address));
+    }
+  }
+
   __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
     if (loaded && path.operand.repeats) return;
-    std::uint64_t places[Width];
-    path.elements(vectors.first + k * vectors.pitch, places);
-#pragma unroll
-    for (int j = 0; j < Width; ++j) current[j] = pack<widened<T>>::of(source.at(places[j]));
     loaded = true;
+    if (!is_splat(path)) return read(path, vectors.first + k * vectors.pitch);
+    const auto only = ahead == Depth ? splats[k % ahead]
+                                     : pack<value>::of(source.at(locate(path.space, path.operand.map, path.origin,
+                                                                        vectors.first + k * vectors.pitch)));
+#pragma unroll
+    for (int j = 0; j < Width; ++j) current[j] = only;
   }
-  [[nodiscard]] __device__ widened<T> get(int /*k*/, int j) const { return current[j].get(); }
+
+  [[nodiscard]] __device__ value get(int /*k*/, int j) const { return current[j].get(); }
+
+ private:
+  __device__ static bool is_splat(const auto& path) { return Width == 1 || path.operand.mode == access::splat; }
+
+  __device__ __forceinline__ void read(const auto& path, std::int64_t index) {
+    if (path.operand.mode == access::vector &&
+        read_whole<1>(source, locate(path.space, path.operand.map, path.origin, index), 0, &current))
+      return;
+    std::uint64_t places[Width];
+    path.elements(index, places);
+#pragma unroll
+    for (int j = 0; j < Width; ++j) current[j] = pack<value>::of(source.at(places[j]));
+  }
 };
 
 /// It collects a vector, which `retire` then stores. The planner gives it adjacent elements, aligned or not.

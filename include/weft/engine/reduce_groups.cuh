@@ -48,6 +48,18 @@ struct merge_packs {
   }
 };
 
+/// Merges the states of each `lanes` adjacent threads of a warp into their first.
+template <class Reducer, class Packed>
+__device__ __forceinline__ Packed merge_in_warp(const Reducer& reducer, int lanes, const Packed& own) {
+  Packed total = own;
+#pragma unroll 1
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    const Packed other = cub::ShuffleDown<tuning::warp>(total, distance, tuning::warp - 1, ~0U);
+    total = Packed::of(reducer.merge(total.get(), other.get()));
+  }
+  return total;
+}
+
 /// Merges the states of each team of `lanes` adjacent threads into its first. A team is the block or part of a warp.
 template <class Reducer, class Packed>
 __device__ __forceinline__ Packed merge_team(const Reducer& reducer, int lanes, int lane, const Packed& own) {

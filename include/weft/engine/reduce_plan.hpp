@@ -56,14 +56,14 @@ struct reduce_share {
   std::int64_t tile_column;  ///< the first column of the tile
   std::int64_t column;       ///< the first column of the thread
   bool active;
-  std::int64_t first_batch;  ///< it takes every `lanes`-th batch from here
-  std::int64_t end_batch;
+  std::int64_t first_batch;
 };
 
 /// The elements form a table. Each column is summed down its steps into one state. A column is a group, unless short
 /// runs of a reduced axis were folded into the columns to make whole vectors; then `folded` columns make up a group.
 ///
-/// A block takes a tile of `slots` columns (or vectors of columns) and `chunk` batches, with `lanes` threads on each.
+/// A block takes a tile of `slots` columns (or vectors of columns) with `lanes` threads on each. Its splits interleave,
+/// so that together they sweep memory from its start to its end.
 struct reduce_plan {
   reduce_strategy strategy = reduce_strategy::rows;  ///< for `tiles`, only `totals` is filled in
   group_plan totals;
@@ -75,7 +75,6 @@ struct reduce_plan {
   small_divisor slots;
   small_divisor lanes;
   banding bands;  ///< of the steps; the last split takes those that are left over
-  std::int64_t chunk = 0;
   divisor column_tiles;
   std::int64_t splits = 1;
   launch_config launch;
@@ -85,6 +84,7 @@ struct reduce_plan {
   stride_map partial_map;  ///< from a column to its place among the partial states, for split 0
 
   [[nodiscard]] WEFT_HOST_DEVICE std::int64_t tiles() const { return column_tiles.value * splits; }
+  [[nodiscard]] WEFT_HOST_DEVICE std::int64_t between_batches() const { return splits * lanes.value; }
   [[nodiscard]] WEFT_HOST_DEVICE std::int64_t partial_of(std::int64_t column, std::int64_t split) const {
     return static_cast<std::int64_t>(locate(columns, partial_map, 0, column)) + split * folded;
   }
@@ -100,9 +100,13 @@ struct reduce_plan {
     const std::int64_t split = column_tiles.quotient(tile);
     const std::int64_t tile_column = (tile - split * column_tiles.value) * slots.value * slot_columns;
     const std::int64_t column = tile_column + slot * slot_columns;
-    const std::int64_t begin = split * chunk;
-    const std::int64_t end = bands.batches - begin < chunk ? bands.batches : begin + chunk;
-    return {slot, lane, split, tile_column, column, lane < lanes.value && column < columns.size, begin + lane, end};
+    return {slot,
+            lane,
+            split,
+            tile_column,
+            column,
+            lane < lanes.value && column < columns.size,
+            split * lanes.value + lane};
   }
 };
 

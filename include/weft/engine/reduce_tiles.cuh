@@ -172,7 +172,8 @@ __global__ void __launch_bounds__(tuning::tile_block)
         next.base = base + (static_cast<unsigned>(tile + 1) & 1U) * plan.second_half;
         next.start = {{open_tile<Inputs>(in[Inputs::index], next.base, next.origins.at[Inputs::index], next.edges)...}};
       }
-      await_older_copies();
+      commit_copies();
+      await_all_but<1, 1>(1);
       if (tile < split * plan.chunk) continue;
       __syncthreads();
       // Accumulate.

@@ -42,7 +42,7 @@ __device__ __forceinline__ void step_batch(const Reducer& reducer, const auto& p
 /// Adds every `stride`-th batch of [first, end) to `totals`.
 template <int Width, int Depth, class Reducer, class State, int States, class... Readers>
 __device__ __forceinline__ void accumulate(const Reducer& reducer, const auto& path, const auto& batch_at,
-                                           std::int64_t first, std::int64_t end, int stride,
+                                           std::int64_t first, std::int64_t end, std::int64_t stride,
                                            pack<State> (&totals)[States], Readers... readers) {
 #pragma unroll 1
   for (std::int64_t number = first; number < end; number += stride) {
@@ -81,8 +81,8 @@ __global__ void __launch_bounds__(tuning::reduce_block)
       const std::uint64_t origins[] = {column_origin(plan, in.plans[Inputs::index], share.column)...};
       const auto path = [&](int i) { return lengthwise_path{plan.steps, in.plans[i].steps, origins[i]}; };
       const auto batch_at = [&](std::int64_t number) { return plan.bands.batch_at(number, Width, Depth); };
-      accumulate<Width, Depth>(job.reducer, path, batch_at, share.first_batch, share.end_batch, plan.lanes.value, total,
-                               slot_reader<Inputs, Width, Depth>(inputs)...);
+      accumulate<Width, Depth>(job.reducer, path, batch_at, share.first_batch, plan.bands.batches,
+                               plan.between_batches(), total, slot_reader<Inputs, Width, Depth>(inputs)...);
       if (Width > 1 && share.split == plan.splits - 1 && plan.bands.body < plan.steps.size) {
         const auto leftover_at = [](std::int64_t step) { return batch{step}; };
         accumulate<1, 1>(job.reducer, path, leftover_at, plan.bands.body + share.lane, plan.steps.size,
@@ -120,8 +120,8 @@ __global__ void __launch_bounds__(tuning::reduce_block, 2)
                               plan.columns, in.plans[i].columns, share.column};
       };
       const auto batch_at = [&](std::int64_t number) { return plan.bands.batch_at(number, 1, Depth); };
-      accumulate<Width, Depth>(job.reducer, path, batch_at, share.first_batch, share.end_batch, plan.lanes.value,
-                               totals, slot_reader<Inputs, Width, Depth>(inputs)...);
+      accumulate<Width, Depth>(job.reducer, path, batch_at, share.first_batch, plan.bands.batches,
+                               plan.between_batches(), totals, slot_reader<Inputs, Width, Depth>(inputs)...);
     }
     // Combine.
     admit_next_kernel();

@@ -59,6 +59,8 @@ template <class T>
 struct unwrapped<rounding<T>> : std::type_identity<T> {};
 template <class T>
 struct unwrapped<adding<T>> : std::type_identity<T> {};
+template <class Real>
+struct unwrapped<converting<Real>> : std::type_identity<Real> {};
 
 /// The element type of an output.
 template <class Output>
@@ -107,8 +109,7 @@ template <class... Slots>
 struct store_result {
   template <class Result>
   WEFT_HOST_DEVICE void operator()(const Result& result, const std::uint64_t* addresses) const {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    (Slots::store(result, *reinterpret_cast<typename Slots::element*>(addresses[Slots::index])), ...);
+    (Slots::store(result, element_at<typename Slots::element>(addresses[Slots::index])), ...);
   }
 };
 

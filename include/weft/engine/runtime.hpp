@@ -14,6 +14,7 @@ struct device_facts {
   int registers_per_sm = 0;
   int shared_bytes_per_sm = 0;
   int shared_bytes_per_block = 0;  ///< with the opt-in
+  bool has_cooperative_launch = false;
   grid_limits grid{};
   bool reads_pageable_memory = false;
   bool has_memory_pools = false;
@@ -39,6 +40,11 @@ const kernel_facts& facts_for(const void* kernel, const char* op);
 
 void launch_kernel(const gpu& on, const char* op, const void* kernel, const launch_config& config,
                    std::size_t shared_bytes, void** parameters);
+
+/// Blocks that wait for each other must run together: in clusters of this size, or for 0 in a cooperative grid.
+/// Returns false, having launched nothing, if the stream's share of the GPU cannot hold them.
+bool launch_together(const gpu& on, const char* op, const void* kernel, const launch_config& config,
+                     std::size_t shared_bytes, void** parameters, unsigned cluster_size);
 
 /// Scratch memory starts on this boundary, and the arrays within it are laid out in multiples of it.
 inline constexpr std::size_t scratch_alignment = 256;

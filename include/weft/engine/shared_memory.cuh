@@ -82,10 +82,47 @@ __device__ __forceinline__ void start_copy(unsigned to, std::uint64_t from) {
 #endif
 }
 
-/// Waits for all copies but those that were started since the last call.
-__device__ __forceinline__ void await_older_copies() {
+__device__ __forceinline__ void prefetch_to_l2(std::uint64_t address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+/// The same for a pack of 4, 8 or 16 bytes. At its `LastUse` a line becomes the first to leave the L2.
+template <class Pack, bool LastUse>
+__device__ __forceinline__ void start_copy(unsigned to, std::uint64_t from) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;\n\tcp.async.wait_group 1;" ::: "memory");
+  if constexpr (sizeof(Pack) < tuning::vector_bytes) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(sizeof(Pack)));
+  } else if constexpr (LastUse) {
+    std::uint64_t policy = 0;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(policy));
+  } else {
+    start_copy(to, from);
+  }
+#else
+  store_shared(to, load<Pack>(from));
+#endif
+}
+
+/// Closes a set of copies.
+__device__ __forceinline__ void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;");
+#endif
+}
+
+/// Waits until at most `sets` sets of copies are under way. The instruction takes only a constant.
+template <int Least = 0, int Most = 7>
+__device__ __forceinline__ void await_all_but([[maybe_unused]] int sets) {
+#if __CUDA_ARCH__ >= 800
+  constexpr int middle = (Least + Most + 1) / 2;
+  if constexpr (Least == Most) {
+    asm volatile("cp.async.wait_group %0;" ::"n"(Most) : "memory");
+  } else if (sets < middle) {
+    await_all_but<Least, middle - 1>(sets);
+  } else {
+    await_all_but<middle, Most>(sets);
+  }
 #endif
 }
 

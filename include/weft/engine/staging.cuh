@@ -101,8 +101,8 @@ __device__ __forceinline__ split_position value_at(ranked /*source*/, std::uint6
   return {static_cast<std::int64_t>(address), 0};
 }
 
-template <class T, std::size_t Count>
-__device__ __forceinline__ widened<T> value_at(const tabled<T, Count>& source, std::uint64_t address) {
+template <indirect Source>
+__device__ __forceinline__ typename Source::value value_at(const Source& source, std::uint64_t address) {
   return source.at(address);
 }
 
@@ -116,8 +116,8 @@ template <class Slot>
 inline constexpr bool worth_holding = false;
 template <class T, int Index>
 inline constexpr bool worth_holding<input_slot<cached<T>, Index>> = true;
-template <class T, std::size_t Count, int Index>
-inline constexpr bool worth_holding<input_slot<tabled<T, Count>, Index>> = true;
+template <indirect Source, int Index>
+inline constexpr bool worth_holding<input_slot<Source, Index>> = true;
 
 /// Such an input as a constant, and any other as it is.
 template <class Slot>

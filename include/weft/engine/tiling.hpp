@@ -54,7 +54,7 @@ struct walk {
 
   /// Calls `add(digit, coordinate)` for each digit of the item.
   template <class Add>
-  WEFT_HOST_DEVICE walk_item decode(int item, const Add& add) const {
+  [[nodiscard]] WEFT_HOST_DEVICE walk_item decode(int item, const Add& add) const {
     walk_item result;
     const auto take = [&](int d) {
       const int rest = digits[d].radix.quotient(item);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <weft/config.hpp>
 
 namespace weft::detail::tuning {
 
@@ -52,7 +53,7 @@ inline constexpr int reserved_shared_bytes = 1024;
 inline constexpr int tile_steps_together = 8;
 
 /// Coordinates within a tile stay small enough for `small_divisor`.
-inline constexpr std::int64_t max_tile_elements = 32 * 1024;
+inline constexpr std::int64_t max_tile_elements = 32'768;
 
 /// A small tensor is cut finer, so as to reach every SM, but not below this.
 inline constexpr std::int64_t min_tile_elements = 1024;
@@ -89,7 +90,7 @@ inline constexpr std::int64_t splat_bytes = 64;
 inline constexpr std::int64_t cached_sectors = 512;
 
 /// A run that is continued within this many elements is continued from the L2.
-inline constexpr std::int64_t near_elements = 512 * 1024;
+inline constexpr std::int64_t near_elements = 524'288;
 
 /// Instructions to decode one digit of a walk and to take one step, and those that a turn of the banks holds up.
 inline constexpr int digit_cost = 14;
@@ -97,7 +98,7 @@ inline constexpr int step_cost = 8;
 inline constexpr int bank_turn_cost = 3;
 
 /// Below this a map's tensors sit in the cache, and planning tiles would take longer than scattered accesses do.
-inline constexpr std::int64_t min_tiled_map_elements = 32 * 1024;
+inline constexpr std::int64_t min_tiled_map_elements = 32'768;
 
 /// Larger elements fill whole sectors by themselves, and may be aligned more strictly than a tile is.
 constexpr bool can_tile(std::initializer_list<int> tensor_bytes) {
@@ -179,6 +180,53 @@ inline constexpr std::int64_t min_bytes_per_folded_state = 48;
 
 /// Partial states that a thread of the finishing kernel merges before it is given help.
 inline constexpr int partials_per_thread = 8;
+
+// --- normalize
+
+/// Two blocks share an SM, so that one moves data while the other waits for its team.
+inline constexpr int resident_block = 256;
+inline constexpr int resident_blocks_per_sm = 2;
+
+/// Vectors of each view in a batch. A batch is the unit in which shared memory is filled and freed.
+WEFT_HOST_DEVICE constexpr int resident_depth(int staged) { return staged > 2 ? 1 : 4 / staged; }
+
+/// Batches between merges, and the most merges in a chain, which bound the rounding error.
+inline constexpr int resident_batches_per_merge = 8;
+inline constexpr int max_resident_merges = 512;
+
+/// The states and coefficients of a vector of columns must stay in registers.
+constexpr bool fits_resident(int width, int state_bytes, int coefficient_bytes) {
+  return width > 1 && width * state_bytes <= 128 && width * coefficient_bytes <= 192;
+}
+
+/// Vectors of a short group for each thread. More share the cost of finishing it.
+inline constexpr int resident_vectors_per_lane = 8;
+
+/// Inputs that vary from step to step need the first-level cache, which is what shared memory leaves.
+inline constexpr int ring_beside_weights = 4;
+
+struct meeting_costs {
+  double merge;     ///< from a block's last load of a slab to its coefficients
+  double exchange;  ///< more where a team shares them
+  double exchange_per_block;
+  double two_passes;  ///< what the three launches of two passes add to their traffic
+};
+
+/// A model fitted to an H100, in bytes and nanoseconds. Only the ranking of plans depends on it.
+struct normalize_costs {
+  double sm_rate = 22.5;   ///< an SM's share of the memory's bandwidth
+  double block_rate = 35;  ///< what one block can move
+  double excess = 1.06;    ///< over a plain copy, with no waits
+  double narrow_run = 40;  ///< a slab this wide takes twice the time
+  double launch = 3000;
+  double warp_merge = 700;
+  meeting_costs rows{1500, 1100, 10, 6000};
+  meeting_costs columns{3300, 1500, 20, 13'000};
+  double longest_ramp = 10'000;
+};
+
+/// The largest cluster that every GPU with clusters can run.
+inline constexpr int max_cluster = 8;
 
 // --- host
 

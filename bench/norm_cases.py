@@ -1,0 +1,200 @@
+"""The cases of batch norm, its fused forms, and the other norms."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import torch
+from case import BF16, F16, F32, Case, normal
+from torch import Tensor
+from torch.nn import functional
+
+
+def batch_norm_inputs(shape: Sequence[int], dtype: torch.dtype, last: bool, backward: bool) -> list[Tensor]:
+    """x, weight, bias, the running and the saved statistics, and for backward dy."""
+
+    def data() -> Tensor:
+        x = normal(*shape, dtype=dtype)
+        return x.movedim(1, -1).contiguous().movedim(-1, 1) if last else x
+
+    x, channels = data(), shape[1]
+    var, mean = torch.var_mean(x.float(), [0, *range(2, x.dim())], correction=0)
+    vectors = [normal(channels), normal(channels), normal(channels), normal(channels).abs(), mean, (var + 1e-5).rsqrt()]
+    return [x, *vectors, data()] if backward else [x, *vectors]
+
+
+def native_train(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, *_: Tensor) -> Tensor:
+    return torch.native_batch_norm(x, weight, bias, mean, var, True, 0.1, 1e-5)[0]
+
+
+def functional_train(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, *_: Tensor) -> Tensor:
+    return functional.batch_norm(x, mean, var, weight, bias, training=True)
+
+
+def functional_eval(x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, var: Tensor, *_: Tensor) -> Tensor:
+    return functional.batch_norm(x, mean, var, weight, bias, training=False)
+
+
+def native_backward(x: Tensor, weight: Tensor, _: Tensor, *rest: Tensor) -> Sequence[Tensor]:
+    *statistics, dy = rest
+    return tuple(torch.ops.aten.native_batch_norm_backward(dy, x, weight, *statistics, True, 1e-5, [True] * 3))
+
+
+def tag_of(shape: Sequence[int], dtype: torch.dtype, last: bool) -> str:
+    return f"{'nhwc' if last else 'nchw'}_{str(dtype).removeprefix('torch.')}_{'x'.join(map(str, shape))}"
+
+
+def batch_norm_cases(shape: Sequence[int], dtype: torch.dtype, last: bool) -> Iterator[Case]:
+    tag, size = tag_of(shape, dtype, last), math.prod(shape) * dtype.itemsize
+    inputs = partial(batch_norm_inputs, shape, dtype, last)
+    yield Case(f"bn_fwd_{tag}", 2 * size, partial(inputs, False), native_train, "bn_train", to_compile=functional_train)
+    yield Case(f"bn_bwd_{tag}", 3 * size, partial(inputs, True), native_backward, "bn_backward")
+
+
+def batch_norms(last: bool) -> Iterator[Case]:
+    resnet = [(128, 64, 112, 112), (128, 256, 56, 56), (128, 512, 28, 28), (128, 1024, 14, 14), (128, 2048, 7, 7)]
+    for shape in [*resnet, (32, 256, 14, 14), (64, 3, 224, 224), (2, 32, 64, 128, 128)]:
+        yield from batch_norm_cases(shape, F16, last)
+    yield from batch_norm_cases((64, 256, 56, 56), F32, last)
+    yield from batch_norm_cases((128, 256, 56, 56), BF16, last)
+    if last:
+        yield from batch_norm_cases((65536, 256), F32, last)
+        yield from batch_norm_cases((2**20, 16), F32, last)
+
+
+def add_relu(*inputs: Tensor) -> Tensor:
+    return functional.relu(functional_train(*inputs) + inputs[-1])
+
+
+def add_relu_gradient_inputs(shape: Sequence[int]) -> list[Tensor]:
+    inputs = batch_norm_inputs(shape, F16, last=True, backward=True)
+    return [*inputs, torch.randn_like(inputs[0]).relu()]
+
+
+def add_relu_gradients(*inputs: Tensor) -> Sequence[Tensor]:
+    *others, dy, y = inputs
+    passed = torch.ops.aten.threshold_backward(dy, y, 0)
+    return (*native_backward(*others, passed), passed)
+
+
+def relu_gradient_inputs(shape: Sequence[int]) -> list[Tensor]:
+    """Where the sign is in doubt dy is zero, so that rounding cannot decide it."""
+    *inputs, dy = batch_norm_inputs(shape, F16, last=True, backward=True)
+    return [*inputs, dy.mul_(affine(*inputs).abs() > 1e-2)]
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor, *statistics: Tensor) -> Tensor:
+    mean, invstd = statistics[2:4]
+    return (x - mean[:, None, None]) * (weight * invstd)[:, None, None] + bias[:, None, None]
+
+
+def relu_gradients(*inputs: Tensor) -> Sequence[Tensor]:
+    *others, dy = inputs
+    return native_backward(*others, dy * (affine(*others) > 0))
+
+
+def layer_norm_inputs(shape: Sequence[int], dtype: torch.dtype, backward: bool) -> list[Tensor]:
+    x, weight, bias = normal(*shape, dtype=dtype), normal(shape[-1], dtype=dtype), normal(shape[-1], dtype=dtype)
+    if not backward:
+        return [x, weight, bias]
+    var, mean = torch.var_mean(x.float(), -1, correction=0)
+    return [x, weight, bias, mean, (var + 1e-5).rsqrt(), torch.randn_like(x)]
+
+
+def layer_norm_gradients(x: Tensor, weight: Tensor, bias: Tensor, *rest: Tensor) -> Sequence[Tensor]:
+    mean, invstd, dy = rest
+    backward = torch.ops.aten.native_layer_norm_backward
+    return tuple(backward(dy, x, weight.shape, mean[..., None], invstd[..., None], weight, bias, [True] * 3))
+
+
+def layer_norm_case(shape: Sequence[int], dtype: torch.dtype = BF16, backward: bool = False) -> Case:
+    tag = f"{'bf16' if dtype == BF16 else 'f32'}_{'x'.join(map(str, shape))}"
+    size, inputs = math.prod(shape) * dtype.itemsize, partial(layer_norm_inputs, shape, dtype, backward)
+    if backward:
+        return Case(f"layer_norm_bwd_{tag}", 3 * size, inputs, layer_norm_gradients, "layer_norm_backward")
+    return Case(
+        f"layer_norm_{tag}", 2 * size, inputs, lambda x, w, b: functional.layer_norm(x, w.shape, w, b), "layer_norm"
+    )
+
+
+GROUPS = 32
+
+
+def group_norm_inputs(shape: Sequence[int], backward: bool) -> list[Tensor]:
+    x = normal(*shape, dtype=F16).contiguous(memory_format=torch.channels_last)
+    inputs = [x, normal(shape[1], dtype=F16), normal(shape[1], dtype=F16)]
+    if not backward:
+        return inputs
+    var, mean = torch.var_mean(x.float().reshape(shape[0], GROUPS, -1), -1, correction=0)
+    return [*inputs, mean, (var + 1e-5).rsqrt(), torch.randn_like(x)]
+
+
+def group_norm_silu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return functional.silu(functional.group_norm(x, GROUPS, weight, bias))
+
+
+def group_norm_silu_gradients(x: Tensor, weight: Tensor, bias: Tensor, *rest: Tensor) -> Sequence[Tensor]:
+    mean, invstd = (statistic[:, :, None, None, None] for statistic in rest[:2])
+    normalized = (x.unflatten(1, (GROUPS, -1)) - mean) * invstd
+    scale, shift = weight.view(GROUPS, -1, 1, 1), bias.view(GROUPS, -1, 1, 1)
+    passed = torch.ops.aten.silu_backward(rest[2].unflatten(1, (GROUPS, -1)).to(mean.dtype), normalized * scale + shift)
+    scaled, within, across = passed * scale, (2, 3, 4), (0, 3, 4)
+    dx = (scaled - scaled.mean(within, True) - normalized * (scaled * normalized).mean(within, True)) * invstd
+    return [
+        t.to(x.dtype)
+        for t in (dx.flatten(1, 2), (passed * normalized).sum(across).flatten(), passed.sum(across).flatten())
+    ]
+
+
+BLOCKS = ((128, 256, 56, 56), (128, 1024, 14, 14))
+ROWS = ((16384, 4096), (2048, 65536), (262144, 128))
+IMAGE = (8, 512, 128, 128)
+
+
+def fused_and_other_norms() -> Iterator[Case]:
+    for shape in BLOCKS:
+        tag, size, inputs = (
+            tag_of(shape, F16, last=True),
+            2 * math.prod(shape),
+            partial(batch_norm_inputs, shape, F16, True),
+        )
+        yield Case(f"bn_add_relu_fwd_{tag}", 3 * size, partial(inputs, True), add_relu, "fused_train")
+        yield Case(f"bn_eval_fwd_{tag}", 2 * size, partial(inputs, False), functional_eval, "bn_eval")
+    yield from map(layer_norm_case, ROWS)
+    inputs = partial(group_norm_inputs, IMAGE, backward=False)
+    yield Case(
+        "group_norm_silu_nhwc_f16_8x512x128x128",
+        4 * math.prod(IMAGE),
+        inputs,
+        group_norm_silu,
+        "group_norm",
+        [GROUPS],
+        like_input=True,
+    )
+
+
+def norm_gradients() -> Iterator[Case]:
+    for shape in BLOCKS:
+        tag, size = tag_of(shape, F16, last=True), 2 * math.prod(shape)
+        yield Case(
+            f"bn_relu_bwd_{tag}", 3 * size, partial(relu_gradient_inputs, shape), relu_gradients, "relu_backward"
+        )
+        # The signs need only a bit each, so the floor leaves the forward call's output out.
+        yield Case(
+            f"bn_add_relu_bwd_{tag}",
+            4 * size,
+            partial(add_relu_gradient_inputs, shape),
+            add_relu_gradients,
+            "fused_backward",
+        )
+    yield from (layer_norm_case(rows, backward=True) for rows in ROWS)
+    inputs = partial(group_norm_inputs, IMAGE, backward=True)
+    yield Case(
+        "group_norm_silu_bwd_nhwc_f16_8x512x128x128",
+        6 * math.prod(IMAGE),
+        inputs,
+        group_norm_silu_gradients,
+        "group_norm_backward",
+        [GROUPS],
+        like_input=True,
+    )

@@ -1,0 +1,118 @@
+// The norm cases. Their inputs are x, weight, bias, then the statistics, and then any other tensors.
+#include <weft/batch_norm.hpp>
+#include <weft/norms.hpp>
+
+#include "ops.hpp"
+
+namespace bench {
+namespace {
+
+using weft::activation;
+
+weft::any_view optional(const std::vector<weft::any_view>& list, std::size_t place) {
+  return place < list.size() ? list[place] : weft::any_view{};
+}
+
+template <activation Last>
+void train(const call& c) {
+  const auto& in = c.inputs;
+  weft::batch_norm_train(c.on, {.input = in.at(0),
+                                .output = c.outputs.at(0),
+                                .weight = in.at(1),
+                                .bias = in.at(2),
+                                .running_mean = in.at(3),
+                                .running_var = in.at(4),
+                                .save_mean = in.at(5),
+                                .save_invstd = in.at(6),
+                                .residual = optional(in, 7),
+                                .activation = Last});
+}
+
+void eval(const call& c) {
+  const auto& in = c.inputs;
+  weft::batch_norm_eval(c.on, {.input = in.at(0),
+                               .output = c.outputs.at(0),
+                               .weight = in.at(1),
+                               .bias = in.at(2),
+                               .running_mean = in.at(3),
+                               .running_var = in.at(4)});
+}
+
+template <activation Last>
+void backward(const call& c) {
+  const auto& in = c.inputs;
+  weft::batch_norm_backward(c.on, {.grad_output = in.at(7),
+                                   .input = in.at(0),
+                                   .weight = in.at(1),
+                                   .save_mean = in.at(5),
+                                   .save_invstd = in.at(6),
+                                   .grad_input = c.outputs.at(0),
+                                   .grad_weight = c.outputs.at(1),
+                                   .grad_bias = c.outputs.at(2),
+                                   .bias = in.at(2),
+                                   .output = optional(in, 8),
+                                   .grad_residual = optional(c.outputs, 3),
+                                   .activation = Last});
+}
+
+void layer(const call& c) {
+  const auto& in = c.inputs;
+  weft::layer_norm(c.on, {.input = in.at(0), .output = c.outputs.at(0), .weight = in.at(1), .bias = in.at(2)});
+}
+
+void layer_backward(const call& c) {
+  const auto& in = c.inputs;
+  weft::layer_norm_backward(c.on, {.grad_output = in.at(5),
+                                   .input = in.at(0),
+                                   .weight = in.at(1),
+                                   .save_mean = in.at(3),
+                                   .save_invstd = in.at(4),
+                                   .grad_input = c.outputs.at(0),
+                                   .grad_weight = c.outputs.at(1),
+                                   .grad_bias = c.outputs.at(2)});
+}
+
+/// These cases pass the number of groups in the place of the axes.
+std::int64_t groups_of(const call& c) { return selection_of(c.axes).list[0]; }
+
+void group(const call& c) {
+  const auto& in = c.inputs;
+  weft::group_norm(c.on, {.input = in.at(0),
+                          .output = c.outputs.at(0),
+                          .weight = in.at(1),
+                          .bias = in.at(2),
+                          .groups = groups_of(c),
+                          .activation = activation::silu});
+}
+
+void group_backward(const call& c) {
+  const auto& in = c.inputs;
+  weft::group_norm_backward(c.on, {.grad_output = in.at(5),
+                                   .input = in.at(0),
+                                   .weight = in.at(1),
+                                   .save_mean = in.at(3),
+                                   .save_invstd = in.at(4),
+                                   .grad_input = c.outputs.at(0),
+                                   .grad_weight = c.outputs.at(1),
+                                   .grad_bias = c.outputs.at(2),
+                                   .groups = groups_of(c),
+                                   .bias = in.at(2),
+                                   .activation = activation::silu});
+}
+
+}  // namespace
+
+op_table norm_ops() {
+  return {{"bn_train", train<activation::none>},
+          {"bn_eval", eval},
+          {"bn_backward", backward<activation::none>},
+          {"fused_train", train<activation::relu>},
+          {"relu_backward", backward<activation::relu>},
+          {"fused_backward", backward<activation::relu>},
+          {"layer_norm", layer},
+          {"layer_norm_backward", layer_backward},
+          {"group_norm", group},
+          {"group_norm_backward", group_backward}};
+}
+
+}  // namespace bench

@@ -1,0 +1,51 @@
+// Checks a norm's arguments, apart from their memory, and lists their operands for the check on that.
+#pragma once
+
+#include <span>
+#include <type_traits>
+#include <weft/activation.hpp>
+#include <weft/engine/problem.hpp>
+
+#include "../short_list.hpp"
+
+namespace weft::detail {
+
+enum class need : bool { optional, required };
+
+/// A view, and whether it is an output.
+struct argument {
+  const char* name;
+  any_const_view view;
+  bool written;
+
+  argument(const char* called, const any_const_view& input) : name(called), view(input), written(false) {}
+  argument(const char* called, const any_view& output) : name(called), view(output), written(true) {}
+};
+
+class argument_list {
+ public:
+  argument_list(const char* op, const any_const_view& input, std::int64_t least_rank, std::int64_t most_rank,
+                double eps);
+
+  /// It has the input's shape and dtype.
+  void tensor(const argument& one, need wanted);
+  /// Weights, statistics or their gradients. An output may replace an input of the same role.
+  void parameter(const argument& one, const dims& shape, operand_role role, need wanted = need::optional);
+  void pair(const argument& first, const argument& second, const dims& shape, operand_role role, need wanted);
+  void allow(activation given, activation supported) const;
+  /// Counts a negative one from the end.
+  [[nodiscard]] std::int64_t channel_axis(std::int64_t given) const;
+
+  [[nodiscard]] const char* op() const { return op_; }
+  [[nodiscard]] std::span<const operand> operands() const { return operands_; }
+
+ private:
+  [[nodiscard]] bool is_given(const argument& one, need wanted) const;
+  void add(const argument& one, operand_role role);
+
+  const char* op_;
+  const any_const_view& input_;
+  short_list<operand, 13> operands_;
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,102 @@
+// Picks a normalize's strategy, and runs it.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <weft/engine/normalize_resident.cuh>
+
+#pragma GCC visibility push(hidden)
+
+namespace weft::detail {
+
+template <class Job>
+struct resident_family;
+
+template <class... Outputs, class Reducer, class Group, class F, class... Summed, class... More>
+struct resident_family<
+    normalize_job<store_result<Outputs...>, Reducer, Group, F, slot_list<Summed...>, slot_list<More...>>> {
+  using job = normalize_job<store_result<Outputs...>, Reducer, Group, F, slot_list<Summed...>, slot_list<More...>>;
+  using arguments = resident_arguments<job::operand_count>;
+  static constexpr int width = tuning::vector_width(
+      {int{sizeof(typename Outputs::element)}..., streamed_bytes<Summed>..., streamed_bytes<More>...},
+      {loaded_bytes<Summed>..., loaded_bytes<More>...});
+  static constexpr int staged = ((streamed_bytes<Summed> > 0 ? 1 : 0) + ...);
+  static constexpr int state_bytes = sizeof(typename job::state);
+  static constexpr int coefficient_bytes = sizeof(typename job::coefficients);
+  /// An asynchronous copy moves four bytes at least.
+  static constexpr bool exists = staged > 0 && tuning::fits_resident(width, state_bytes, coefficient_bytes) &&
+                                 ((streamed_bytes<Summed> == 0 || streamed_bytes<Summed> * width >= 4) && ...) &&
+                                 !(std::is_same_v<decltype(Summed::source), ranked> || ...);
+
+  static const void* kernel(bool crosswise) {
+    const auto chosen = crosswise ? normalize_kernel<true, width, job> : normalize_kernel<false, width, job>;
+    return reinterpret_cast<const void*>(chosen);
+  }
+
+  static bool plan([[maybe_unused]] const gpu& on, [[maybe_unused]] const problem& work,
+                   [[maybe_unused]] checks addresses, [[maybe_unused]] arguments& result) {
+    if constexpr (exists) {
+      const resident_kernels kernels{width, staged, state_bytes, coefficient_bytes,
+                                     facts_for(kernel(false), work.op).architecture};
+      const std::optional<resident_plan> found =
+          plan_resident(work, job::counts, kernels, facts_for(on, work.op), options_of(on).independent_blocks,
+                        addresses, result.operands);
+      if (found) result.plan = *found;
+      return found.has_value();
+    } else {
+      return false;
+    }
+  }
+
+  /// Returns false if the blocks that must run together cannot.
+  static bool launch([[maybe_unused]] const gpu& on, [[maybe_unused]] const char* op, [[maybe_unused]] job what,
+                     [[maybe_unused]] arguments& how) {
+    if constexpr (exists) {
+      const resident_plan& plan = how.plan;
+      const scratch memory(on, op, plan.scratch_bytes);
+      how.scratch = reinterpret_cast<std::uint64_t>(memory.data());
+      void* parameters[] = {&what, &how};
+      if (plan.joined_by != teamwork::block) {
+        const int cluster = plan.joined_by == teamwork::cluster ? plan.team.value : 0;
+        return launch_together(on, op, kernel(plan.crosswise), plan.launch, plan.shared_bytes, parameters,
+                               static_cast<unsigned>(cluster));
+      }
+      launch_kernel(on, op, kernel(plan.crosswise), plan.launch, plan.shared_bytes, parameters);
+    }
+    return exists;
+  }
+};
+
+/// Returns the scratch bytes if that is the goal. They cover both strategies, since addresses may rule out the first.
+template <class Job>
+std::size_t run_normalize(const gpu& on, const problem& work, const Job& job, goal wanted) {
+  using family = resident_family<Job>;
+  typename family::arguments arguments;
+  const checks addresses = wanted == goal::measure ? checks::shapes_only : checks::all;
+  const bool resident = wanted != goal::groups_only && family::plan(on, work, addresses, arguments);
+  if (resident && wanted == goal::all && family::launch(on, work.op, job, arguments)) return 0;
+  return std::max(normalize_in_passes(on, work, job, wanted), arguments.plan.scratch_bytes);
+}
+
+template <class Job>
+std::size_t run_normalize(const host& on, const problem& work, const Job& job, goal wanted) {
+  if (wanted != goal::measure) normalize_in_passes(on, work, job, wanted);
+  return 0;
+}
+
+template <class Job>
+std::string describe_normalize(const gpu& on, const problem& work) {
+  typename resident_family<Job>::arguments arguments;
+  return resident_family<Job>::plan(on, work, checks::all, arguments) ? explain(work, arguments.plan)
+                                                                      : explain_two_passes(work);
+}
+
+template <class Job>
+std::string describe_normalize(const host& /*on*/, const problem& work) {
+  return explain_two_passes(work);
+}
+
+}  // namespace weft::detail
+
+#pragma GCC visibility pop
