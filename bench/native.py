@@ -8,7 +8,7 @@ from torch import Tensor
 
 # The values of weft::dtype.
 DTYPES = {torch.float32: 1, torch.float16: 2, torch.bfloat16: 3, torch.int64: 9, torch.uint8: 10}
-SCRATCH_BYTES = 64 << 20
+SCRATCH_BYTES = 512 << 20
 Dims = ctypes.c_int64 * 8
 
 

@@ -171,11 +171,11 @@ class planner {
     plan.lane_pitch = plan.slots.value + (plan.slots.value % 4 == 0 ? 1 : 0);
     const int entries = plan.lane_pitch * plan.lanes.value;
     plan.element_pitch = entries + ((std::min(plan.mergers, 4) - entries) & 7);
-    const int states = threads / tuning::warp + (plan.crosswise ? plan.element_pitch * kernels_.width : 0);
+    const std::int64_t states = threads / tuning::warp + (plan.crosswise ? plan.element_pitch * kernels_.width : 0);
     plan.coefficients_offset =
         static_cast<unsigned>(aligned_scratch(static_cast<std::size_t>(states * kernels_.state_bytes)));
-    plan.shared_bytes =
-        plan.coefficients_offset + static_cast<std::size_t>(plan.slab_groups * kernels_.coefficient_bytes);
+    plan.shared_bytes = plan.coefficients_offset +
+                        static_cast<std::size_t>(std::int64_t{plan.slab_groups} * kernels_.coefficient_bytes);
   }
 
   [[nodiscard]] slab_work sizes_of(const table& shape, const resident_plan& plan) const {
@@ -188,8 +188,8 @@ class planner {
     // A slab of whole rows is one run.
     const std::int64_t across = shape.crosswise ? plan.slab_columns : shape.steps[0].extent;
     const axis_list& others = shape.crosswise ? shape.steps : shape.columns;
-    const bool unbroken =
-        !others.empty() && others[0].stride(lead) == across && (shape.crosswise || plan.slots.value > 1);
+    const bool unbroken = !others.empty() && others[0].stride(lead) == across &&
+                          (shape.crosswise || (plan.slots.value > 1 && shape.steps.size() == 1));
     return {.slabs = plan.slabs,
             .staged_bytes = count * kernels_.staged * tuning::vector_bytes / kernels_.width,
             .moved_bytes = count * moved,

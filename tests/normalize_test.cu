@@ -115,6 +115,9 @@ GPU_TEST("each strategy of normalize is right at sizes around its batches") {
     if (options_of(on).independent_blocks) CHECK(own.find("blocks") == std::string::npos);
     plans += own;
   }
+  // These slabs are a little too large for one block.
+  plans += check_normalize(whole.with_independent_blocks(), by_row(260, 32'772));
+  plans += check_normalize(whole.with_independent_blocks(), by_channel(channels_last({1101, 8448, 1, 1})));
   int major = 0;
   REQUIRE_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
   if (major < 9) return;  // Less shared memory gives other plans.

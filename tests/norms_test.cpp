@@ -149,6 +149,27 @@ TEST_ON_BOTH("a norm needs neither weights nor statistics, and an empty batch gi
   check_equal(grad_weight.read(), {0, 0});
 }
 
+GPU_TEST("a norm's backward works in the scratch memory that it asks for, and with too little writes nothing") {
+  generator random(27);
+  norm_call<float, float, weft::gpu> call{weft::gpu{}, kind::layer, row_major({40, 50, 3, 3}), random};
+  call.forward();
+  const values dy = call.dy.read();
+  const std::size_t bytes = weft::layer_norm_backward_scratch_bytes(
+      call.on, {call.dy.view(), call.x.view(), call.weight.view(), call.mean.view(), call.invstd.view(), call.dy.view(),
+                call.grad_weight.view(), call.grad_bias.view(), 2});
+  const tensor<std::uint8_t> scratch(call.on, dims{bytes});
+  call.on = call.on.with_scratch(scratch.view().data(), bytes / 2);
+  check_error(weft::error_code::scratch_too_small, "layer_norm_backward", [&] { call.backward(); });
+  check_equal(call.grad_weight.read(), filled(9, 77));
+
+  call.on = call.on.with_scratch(scratch.view().data(), bytes);
+  call.backward();
+  values sums(9);
+  for (std::size_t i = 0; i < dy.size(); ++i) sums[i % 9] += dy[i];
+  check_near(call.grad_bias.read(), sums, 1e-4);
+  CHECK(scratch.read().size() == bytes);  // This checks the guard bytes.
+}
+
 TEST_ON_BOTH("the norms refuse bad arguments by name, and write nothing") {
   using weft::error_code;
   const tensor<float> x(on, dims{2, 6, 1});

@@ -119,6 +119,15 @@ std::size_t run_typed(const On& on, purpose aim, const batch_norm_backward_args&
   const bool has_tensor_output = args.grad_input || args.grad_residual;
   if (!has_tensor_output && !args.grad_weight && !args.grad_bias) return 0;
   const bool relu = args.activation == activation::relu;
+  if (!args.training && !relu && !args.grad_weight && !args.grad_bias && !args.grad_residual) {
+    // Nothing is summed: it is the forward call on dy, with no mean and no bias.
+    const batch_norm_eval_args scaling{.input = args.grad_output,
+                                       .output = args.grad_input,
+                                       .weight = args.weight,
+                                       .running_var = args.running_var,
+                                       .eps = args.eps};
+    return run_typed<T>(on, aim, scaling, geometry);
+  }
   const auto eps = static_cast<real>(args.eps);
   const any_const_view& mean = args.training ? args.save_mean : args.running_mean;
   const any_const_view& spread = args.training ? args.save_invstd : args.running_var;

@@ -157,7 +157,12 @@ std::size_t run_backward(const On& on, purpose aim, const sample_backward& args)
 
 template <class T, class On>
 std::size_t run_typed(const On& on, purpose aim, const sample_backward& args) {
-  return args.silu ? run_backward<T, true>(on, aim, args) : run_backward<T, false>(on, aim, args);
+  const auto run = args.silu ? run_backward<T, true, On> : run_backward<T, false, On>;
+  if constexpr (std::is_same_v<On, gpu>) {
+    // Too little scratch memory for the second pass must stop the first.
+    if (aim == purpose::run && options_of(on).has_scratch) (void)scratch(on, args.op, run(on, purpose::measure, args));
+  }
+  return run(on, aim, args);
 }
 
 WEFT_DETAIL_INSTANTIATE(const sample_forward&);

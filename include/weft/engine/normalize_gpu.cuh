@@ -54,6 +54,9 @@ struct resident_family<
                      [[maybe_unused]] arguments& how) {
     if constexpr (exists) {
       const resident_plan& plan = how.plan;
+      // Addresses can lead to another plan than the one that was measured. Two passes were measured too.
+      if (options_of(on).has_scratch && options_of(on).scratch_bytes < scratch_to_provide(plan.scratch_bytes))
+        return false;
       const scratch memory(on, op, plan.scratch_bytes);
       how.scratch = reinterpret_cast<std::uint64_t>(memory.data());
       void* parameters[] = {&what, &how};
