@@ -47,6 +47,8 @@ add_library(weft STATIC
   detail/splits.cpp
   detail/table.cpp
   detail/team_costs.cpp
+  detail/team_layout.cpp
+  detail/teams.cpp
   detail/tile_layout.cpp
   detail/tile_shape.cpp
   detail/walks.cpp

@@ -24,6 +24,7 @@ device_facts read_facts(int ordinal, const char* op) {
       .registers_per_sm = attribute(cudaDevAttrMaxRegistersPerMultiprocessor),
       .shared_bytes_per_sm = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
       .shared_bytes_per_block = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
+      .l2_bytes = attribute(cudaDevAttrL2CacheSize),
       .has_cooperative_launch = attribute(cudaDevAttrCooperativeLaunch) != 0,
       .grid = {attribute(cudaDevAttrMaxGridDimX), attribute(cudaDevAttrMaxGridDimY), attribute(cudaDevAttrMaxGridDimZ)},
       .reads_pageable_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0,
@@ -118,6 +119,9 @@ bool launch_together(const gpu& on, const char* op, const void* kernel, const la
     if (!launch.holds(config.grid.x, 1)) return false;
     launch.add(cudaLaunchAttributeCooperative).cooperative = 1;
   } else {
+    if (cluster_size > tuning::portable_cluster)
+      check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), op,
+                 "asking for a large cluster");
     if (!launch.holds(1, cluster_size)) return false;
     launch.add(cudaLaunchAttributeClusterDimension).clusterDim = {cluster_size, 1, 1};
   }

@@ -88,9 +88,11 @@ std::string explain(const problem& work, const group_plan& totals, const tiled_r
 std::string explain(const problem& work, const resident_plan& plan) {
   std::string team = plan.crosswise || plan.slots.value == 1 ? "a block" : "part of a block";
   if (plan.joined_by == teamwork::cluster) team = text("a cluster of ", plan.team.value, " blocks");
-  if (plan.joined_by == teamwork::grid) team = text(plan.team.value, " blocks of a cooperative grid");
+  if (plan.joined_by == teamwork::grid)
+    team = text(plan.team.value, " blocks of a cooperative grid that meet ", plan.finishes_all() ? "once" : "twice");
+  const char* const rows = plan.short_rows ? "short rows" : (plan.edges > 0 ? "rows with edges" : "rows");
   return text(heading(work), "  one kernel, ", describe(plan.launch), "\n  ", plan.slabs, " slabs of ",
-              plan.slab_groups, plan.crosswise ? " groups in columns, " : " groups in rows, ", team, " for each\n  ",
+              plan.slab_groups, " groups in ", plan.crosswise ? "columns" : rows, ", ", team, " for each\n  ",
               plan.kept == plan.batches
                   ? "memory is read once\n"
                   : text(plan.batches - plan.kept, " of ", plan.batches, " batches are read again\n"));

@@ -1,261 +1,161 @@
-// Plans a normalize that reads memory once: the table, the slabs, the teams, and shared memory.
+// Plans a normalize that reads memory once: which tables its elements can form, and each operand's way through one.
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <limits>
 #include <numeric>
 #include <weft/engine/normalize_plan.hpp>
 
 #include "table.hpp"
-#include "team_costs.hpp"
-#include "tile_shape.hpp"
+#include "team_layout.hpp"
 
 namespace weft::detail {
 namespace {
-
-constexpr std::int64_t threads = tuning::resident_block;
 
 const operand& lead_of(const problem& work, const normalize_counts& counts) {
   const auto summed = work.operands.subspan(counts.per_group() + counts.outputs, counts.summed);
   return *std::ranges::max_element(summed, {}, [&](const operand& one) { return bytes_of(work, one); });
 }
 
-int floor_power(std::int64_t n) {
-  return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(n, 1))));
+short_space short_space_of(const axis_list& axes) {
+  const index_space space = space_of(axes);
+  return {static_cast<int>(space.size), short_divisor(space.periods[0]), short_divisor(space.periods[1])};
 }
 
-struct folded_table {
+struct candidate {
   table shape;
-  std::int64_t fold = 1;
-  std::int64_t cycle = 1;
+  table_sizes sizes;
 };
 
 class planner {
  public:
-  planner(const problem& work, const normalize_counts& counts, const resident_kernels& kernels,
-          const device_facts& device, bool independent_blocks, checks addresses)
+  planner(const problem& work, const normalize_counts& counts, const resident_kernels& kernels, checks addresses)
       : work_(work),
         counts_(counts),
-        kernels_(kernels),
-        device_(device),
+        width_(kernels.width),
         addresses_(addresses),
-        resident_(std::min<std::int64_t>(std::int64_t{device.multiprocessors} * tuning::resident_blocks_per_sm,
-                                         device.grid.x)),
-        has_clusters_(!independent_blocks && kernels.architecture >= 90),
-        has_grids_(!independent_blocks && device.has_cooperative_launch),
-        unfolded_(table_of(work, lead_of(work, counts))) {}
+        lead_(lead_of(work, counts)),
+        unfolded_(table_of(work, lead_)) {}
 
-  std::optional<resident_plan> plan(std::span<resident_operand> operands) {
-    const std::int64_t width = kernels_.width;
-    consider({unfolded_});
-    if (!unfolded_.columns.empty() && !unfolded_.steps.empty()) {
-      // Three channels become whole vectors if a few rows count as one. Short runs become columns.
-      const std::int64_t run = unfolded_.steps[0].extent;
-      const std::int64_t first = unfolded_.columns[0].extent;
-      const std::int64_t fold = unfolded_.crosswise ? width / std::gcd(width, first) : run;
-      if (fold > 1 && run % fold == 0 && (unfolded_.crosswise || run % width != 0 || run < tuning::warp * width)) {
-        consider({folded(unfolded_, fold, !unfolded_.crosswise), fold, unfolded_.crosswise ? first : 1});
-      }
+  [[nodiscard]] std::optional<candidate> as_it_is() const { return measured(unfolded_, 1, 1); }
+
+  /// Three channels become whole vectors if a few rows count as one. Short runs become columns.
+  [[nodiscard]] std::optional<candidate> with_fold() const {
+    if (unfolded_.columns.empty() || unfolded_.steps.empty()) return {};
+    const std::int64_t run = unfolded_.steps[0].extent;
+    const std::int64_t first = unfolded_.columns[0].extent;
+    const std::int64_t fold = unfolded_.crosswise ? width_ / std::gcd(width_, first) : run;
+    if (fold == 1 || run % fold != 0 || fold > tuning::heavy_resident_threads * width_) return {};
+    if (!unfolded_.crosswise && run % width_ == 0 && run >= tuning::warp * width_) return {};
+    return measured(folded(unfolded_, fold, !unfolded_.crosswise), fold, unfolded_.crosswise ? first : 1);
+  }
+
+  void describe(const candidate& chosen, resident_plan& plan, std::span<resident_operand> operands) const {
+    const table& shape = chosen.shape;
+    const std::int64_t run = shape.steps.empty() ? 1 : shape.steps[0].extent;
+    const std::int64_t body = run - chosen.sizes.row_edges;
+    plan.groups = short_space_of(unfolded_.columns);
+    plan.columns = short_space_of(shape.columns);
+    plan.count = unfolded_.steps.elements();
+    plan.period = short_divisor(divisor_of(shape.crosswise ? run : body / width_));
+    if (!shape.crosswise && !has_whole_vectors(shape)) {
+      plan.phase_mask = static_cast<unsigned>(width_ - 1);
+      plan.row_phase = shape.steps.size() > 1 ? static_cast<unsigned>(-shape.steps[1].stride(lead_)) : 0;
+      plan.body = static_cast<unsigned>(body);
+      plan.row_edges = static_cast<unsigned>(chosen.sizes.row_edges);
+      plan.edges = static_cast<int>(shape.steps.elements() / run * chosen.sizes.row_edges);
+      plan.edge_period = short_divisor(divisor_of(std::max<std::int64_t>(chosen.sizes.row_edges, 1)));
     }
-    if (!best_) return {};
-    describe(operands);
-    return best_;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      const operand& one = work_.operands[i];
+      const stride_map across = map_of(i < counts_.per_group() ? unfolded_.columns : shape.columns, one);
+      operands[i] = {.base = address_of(one), .across = {across.step, across.jumps[0], across.jumps[1]}};
+      if (i < counts_.per_group()) continue;
+      const stride_map steps = map_of(shape.steps, one);
+      operands[i].step = steps.step;
+      operands[i].jump = steps.jumps[0] + static_cast<std::uint64_t>(chosen.sizes.row_edges) * steps.step;
+      if (plan.phase_mask == 0) operands[i].mode = access_in(shape, one, static_cast<int>(width_), operands[i].base);
+    }
   }
 
  private:
   [[nodiscard]] std::span<const operand> elements() const { return work_.operands.subspan(counts_.per_group()); }
-  [[nodiscard]] std::int64_t batch_bytes() const {
-    return threads * tuning::vector_bytes * kernels_.staged * tuning::resident_depth(kernels_.staged);
+  [[nodiscard]] std::uint64_t known_address(const operand& of) const {
+    return addresses_ == checks::all ? address_of(of) : 0;
+  }
+  [[nodiscard]] bool every_view(const auto& holds) const {
+    return std::ranges::all_of(elements(),
+                               [&](const operand& one) { return one.kind != operand_kind::tensor || holds(one); });
   }
 
-  /// Views need whole vectors. Other operands may vary from step to step only lengthwise.
-  [[nodiscard]] bool suits(const table& shape) const {
-    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max() / 8;
-    const axis_list& across = shape.crosswise ? shape.columns : shape.steps;
-    if (shape.steps.size() > 2 || shape.columns.size() > 3 || across.empty()) return false;
-    if (shape.steps.elements() / (shape.crosswise ? 1 : kernels_.width) > most || shape.columns.elements() > most)
-      return false;
-    if ((shape.crosswise ? across.elements() : across[0].extent) % kernels_.width != 0) return false;
-    return std::ranges::all_of(elements(), [&](const operand& one) {
-      const access mode = access_in(shape, one, kernels_.width, addresses_ == checks::all ? address_of(one) : 0);
-      if (one.kind == operand_kind::tensor) return mode == access::vector;
-      return offset_bits(map_of(shape.steps, one)) == 0 ||
-             (!shape.crosswise && (!one.in_memory() || mode != access::gather));
+  [[nodiscard]] bool has_whole_vectors(const table& shape) const {
+    return (shape.crosswise ? shape.columns.elements() : shape.steps[0].extent) % width_ == 0 &&
+           every_view([&](const operand& one) {
+             return access_in(shape, one, static_cast<int>(width_), known_address(one)) == access::vector;
+           });
+  }
+
+  /// The most elements that come before the first aligned vector of a row, if all views agree on them in every row.
+  [[nodiscard]] std::optional<std::int64_t> longest_head(const table& shape) const {
+    const auto phase_of = [&](const operand& one) {
+      return static_cast<std::int64_t>(known_address(one)) / one.element_size;
+    };
+    axis_list between_rows = shape.columns;
+    if (shape.steps.size() > 1) between_rows.push_back(shape.steps[1]);
+    const bool agree = every_view([&](const operand& one) {
+      return shape.steps[0].stride(one) == 1 && static_cast<std::int64_t>(known_address(one)) % one.element_size == 0 &&
+             (phase_of(one) - phase_of(lead_)) % width_ == 0 &&
+             std::ranges::all_of(between_rows, [&](const loop_axis& axis) {
+               return (axis.stride(one) - axis.stride(lead_)) % width_ == 0;
+             });
     });
+    if (!agree) return {};
+    std::int64_t grain = std::gcd(width_, phase_of(lead_));
+    for (const loop_axis& axis : between_rows) grain = std::gcd(grain, axis.stride(lead_));
+    return width_ - grain;
   }
 
-  void consider(const folded_table& candidate) {
-    if (!suits(candidate.shape)) return;
-    const table& shape = candidate.shape;
-    resident_plan plan;
-    plan.crosswise = shape.crosswise;
-    plan.steps = static_cast<int>(shape.steps.elements() / (shape.crosswise ? 1 : kernels_.width));
-    const std::int64_t columns = shape.columns.elements();
-    if (!shape.crosswise) {
-      const int few = floor_power(std::min<std::int64_t>(plan.steps / tuning::resident_vectors_per_lane, tuning::warp));
-      for (int lanes = std::max(few, std::min(4, floor_power(plan.steps))); lanes <= threads; lanes *= 2) {
-        consider_slabs(candidate, plan, threads / lanes, lanes);
-        if (lanes >= plan.steps) break;
-      }
-      return;
+  /// Returns nothing if the kernels cannot take this table.
+  [[nodiscard]] std::optional<candidate> measured(const table& shape, std::int64_t fold, std::int64_t cycle) const {
+    constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max() / 16;
+    if (shape.steps.size() > 2 || shape.columns.size() > 3 || (shape.crosswise ? shape.columns : shape.steps).empty())
+      return {};
+    table_sizes sizes{.crosswise = shape.crosswise,
+                      .columns = shape.columns.elements(),
+                      .steps = shape.steps.elements(),
+                      .fold = fold,
+                      .cycle = cycle,
+                      .element_bytes = lead_.element_size};
+    for (const operand& one : elements()) {
+      if (one.kind == operand_kind::tensor) sizes.moved_bytes += width_ * one.element_size;
+      sizes.varies |= one.kind != operand_kind::tensor && offset_bits(map_of(shape.steps, one)) != 0;
     }
-    const std::int64_t least =
-        std::lcm<std::int64_t>(candidate.fold * candidate.cycle, kernels_.width) / kernels_.width;
-    const std::int64_t all = columns / kernels_.width;
-    for (std::int64_t wanted = least; wanted < 2 * all; wanted *= 2) {
-      const std::int64_t slots = ceil_div(ceil_div(all, ceil_div(all, wanted)), least) * least;
-      if (slots > threads || slots * kernels_.width / candidate.fold > threads) break;
-      consider_slabs(candidate, plan, slots, threads / slots);
+    if (shape.crosswise) {
+      if (sizes.varies || !has_whole_vectors(shape)) return {};
+      sizes.run = shape.steps.empty() ? 0 : shape.steps[0].stride(lead_);
+    } else {
+      sizes.run = shape.steps[0].extent;
+      const std::optional<std::int64_t> head = has_whole_vectors(shape) ? 0 : longest_head(shape);
+      if (!head || sizes.run < *head + width_) return {};
+      sizes.row_edges = *head + (sizes.run - *head) % width_;
+      sizes.steps = sizes.steps / sizes.run * ((sizes.run - sizes.row_edges) / width_);
+      sizes.rows_adjoin =
+          shape.steps.size() == 1 && (shape.columns.empty() || shape.columns[0].stride(lead_) == sizes.run);
+      sizes.plain_rows = shape.steps.size() == 1 && has_whole_vectors(shape) &&
+                         std::ranges::all_of(elements(), [&](const operand& one) {
+                           const access mode = access_in(shape, one, static_cast<int>(width_), known_address(one));
+                           return mode == access::splat || (mode == access::vector && one.in_memory());
+                         });
     }
-  }
-
-  void consider_slabs(const folded_table& candidate, resident_plan plan, std::int64_t slots, std::int64_t lanes) {
-    const table& shape = candidate.shape;
-    plan.slots = small_divisor_of(slots);
-    plan.lanes = small_divisor_of(lanes);
-    plan.slab_columns = static_cast<int>(slots * (shape.crosswise ? kernels_.width : 1));
-    plan.slab_groups = static_cast<int>(plan.slab_columns / candidate.fold);
-    plan.slabs = static_cast<int>(ceil_div(shape.columns.elements(), plan.slab_columns));
-    plan.mergers = shape.crosswise ? floor_power(threads / plan.slab_groups) : plan.lanes.value;
-    lay_out_table(plan);
-    const std::int64_t spare = shared_bytes_for(tuning::resident_blocks_per_sm, device_) - tuning::line_bytes -
-                               static_cast<std::int64_t>(plan.shared_bytes);
-    plan.ring = static_cast<int>(spare / batch_bytes());
-    if (plan.ring < 2) return;
-
-    const banding bands = bands_of(shape, plan);
-    plan.all_batches = static_cast<int>(bands.batches);
-    plan.pitch = bands.batches_per_band;
-
-    const slab_work sizes = sizes_of(shape, plan);
-    if (least_time_ == 0) least_time_ = estimated_two_pass_time(sizes, device_);
-    const std::int64_t most =
-        shape.crosswise || slots == 1 ? std::min(ceil_div(plan.all_batches, lanes), resident_) : 1;
-    // Each size that gives another number of teams, and each that a cluster may have.
-    for (std::int64_t team = 1; team <= most;
-         team = team < tuning::max_cluster ? team + 1 : resident_ / (resident_ / (team + 1))) {
-      consider_team(candidate, plan, sizes, team);
-      if (team == resident_) break;
-    }
-  }
-
-  void consider_team(const folded_table& candidate, const resident_plan& plan, const slab_work& sizes,
-                     std::int64_t team) {
-    // Clusters leave some places of the GPU empty, so they serve only where places are to spare.
-    const bool clustered =
-        team <= tuning::max_cluster && has_clusters_ && (!has_grids_ || 4 * team * plan.slabs <= 3 * resident_);
-    if (team > 1 && !clustered && !has_grids_) return;
-    const std::int64_t teams = ceil_div(plan.slabs, ceil_div(plan.slabs, resident_ / team));
-    const std::int64_t batches = ceil_div(plan.all_batches, team * plan.lanes.value);
-    const double time = estimated_time(sizes, team, teams, batches, device_);
-    if (time >= least_time_) return;
-    if (batches > std::int64_t{plan.crosswise ? tuning::resident_batches_per_merge : 1} * tuning::max_resident_merges)
-      return;
-    least_time_ = time;
-    chosen_ = candidate;
-    resident_plan& best = best_.emplace(plan);
-    best.joined_by = team == 1 ? teamwork::block : (clustered ? teamwork::cluster : teamwork::grid);
-    best.team = small_divisor_of(team);
-    best.teams = static_cast<int>(teams);
-    best.chunk = static_cast<int>(ceil_div(plan.all_batches, team));
-    best.batches = static_cast<int>(batches);
-  }
-
-  [[nodiscard]] banding bands_of(const table& shape, const resident_plan& plan) const {
-    return banding_of(shape.steps, shape.crosswise ? 1 : kernels_.width, tuning::resident_depth(kernels_.staged),
-                      plan.lanes.value, shape.crosswise ? 1 : tuning::warp);
-  }
-
-  /// Counts the shared memory beside the ring. The pitches keep the threads that merge a group in different banks.
-  void lay_out_table(resident_plan& plan) const {
-    plan.lane_pitch = plan.slots.value + (plan.slots.value % 4 == 0 ? 1 : 0);
-    const int entries = plan.lane_pitch * plan.lanes.value;
-    plan.element_pitch = entries + ((std::min(plan.mergers, 4) - entries) & 7);
-    const std::int64_t states = threads / tuning::warp + (plan.crosswise ? plan.element_pitch * kernels_.width : 0);
-    plan.coefficients_offset =
-        static_cast<unsigned>(aligned_scratch(static_cast<std::size_t>(states * kernels_.state_bytes)));
-    plan.shared_bytes = plan.coefficients_offset +
-                        static_cast<std::size_t>(std::int64_t{plan.slab_groups} * kernels_.coefficient_bytes);
-  }
-
-  [[nodiscard]] slab_work sizes_of(const table& shape, const resident_plan& plan) const {
-    const operand& lead = lead_of(work_, counts_);
-    const double count = static_cast<double>(shape.steps.elements()) * static_cast<double>(shape.columns.elements()) /
-                         static_cast<double>(plan.slabs);
-    double moved = 0;
-    for (const operand& one : elements())
-      moved += one.kind == operand_kind::tensor ? static_cast<double>(one.element_size) : 0;
-    // A slab of whole rows is one run.
-    const std::int64_t across = shape.crosswise ? plan.slab_columns : shape.steps[0].extent;
-    const axis_list& others = shape.crosswise ? shape.steps : shape.columns;
-    const bool unbroken = !others.empty() && others[0].stride(lead) == across &&
-                          (shape.crosswise || (plan.slots.value > 1 && shape.steps.size() == 1));
-    return {.slabs = plan.slabs,
-            .staged_bytes = count * kernels_.staged * tuning::vector_bytes / kernels_.width,
-            .moved_bytes = count * moved,
-            .run_bytes =
-                unbroken ? std::numeric_limits<double>::infinity() : static_cast<double>(across * lead.element_size),
-            .ring = plan.ring,
-            .crosswise = shape.crosswise,
-            .within_warps = !shape.crosswise && plan.mergers <= tuning::warp};
-  }
-
-  void describe(std::span<resident_operand> operands) {
-    resident_plan& plan = *best_;  // NOLINT(bugprone-unchecked-optional-access): `plan` has checked it
-    const table& shape = chosen_.shape;
-    const std::int64_t per_step = shape.crosswise ? 1 : kernels_.width;
-    plan.groups = space_of(unfolded_.columns);
-    plan.columns = space_of(shape.columns);
-    plan.count = unfolded_.steps.elements();
-    plan.period = divisor_of(shape.steps.empty() ? 1 : shape.steps[0].extent / per_step);
-    plan.cycle = small_divisor_of(chosen_.cycle);
-    plan.fold = small_divisor_of(chosen_.fold);
-    plan.span = small_divisor_of(chosen_.cycle * chosen_.fold);
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      const operand& one = work_.operands[i];
-      operands[i] = {.base = address_of(one),
-                     .columns = map_of(i < counts_.per_group() ? unfolded_.columns : shape.columns, one)};
-      if (i < counts_.per_group()) continue;
-      const stride_map steps = map_of(shape.steps, one);
-      operands[i].step = steps.step * static_cast<std::uint64_t>(per_step);
-      operands[i].jump = steps.jumps[0];
-      operands[i].inner = shape.crosswise ? operands[i].columns.step : steps.step;
-      operands[i].mode = access_in(shape, one, kernels_.width, operands[i].base);
-      operands[i].advance = locate(space_of(shape.steps), steps, 0, plan.pitch.value * per_step);
-      plan.varies |= one.kind != operand_kind::tensor && offset_bits(steps) != 0;
-    }
-    size_launch(plan);
-  }
-
-  void size_launch(resident_plan& plan) const {
-    plan.kept = std::min(plan.batches, plan.ring);
-    plan.ring = static_cast<int>(std::min<std::int64_t>(plan.ring, ceil_div(plan.slabs, plan.teams) * plan.batches));
-    if (plan.varies) plan.ring = std::min(plan.ring, std::max(plan.kept, tuning::ring_beside_weights));
-    plan.stagger = static_cast<unsigned>(ramp_time(least_time_, ceil_div(plan.slabs, plan.teams)) / plan.teams);
-    plan.team_mergers = floor_power(std::min(plan.team.value, tuning::warp));
-    plan.table_offset = static_cast<unsigned>(plan.ring * batch_bytes());
-    plan.coefficients_offset += plan.table_offset;
-    plan.shared_bytes += plan.table_offset;
-    plan.launch = {dim3(static_cast<unsigned>(plan.teams * plan.team.value)), dim3(threads)};
-    if (plan.joined_by != teamwork::block) {
-      const int words = plan.team.value * letter_words(kernels_.state_bytes) + letter_words(kernels_.coefficient_bytes);
-      plan.scratch_bytes = static_cast<std::size_t>(plan.teams * plan.slab_groups * words) * sizeof(std::uint64_t);
-    }
+    if (sizes.steps > most / (sizes.row_edges == 0 ? 1 : 2) || sizes.columns > most) return {};
+    return candidate{shape, sizes};
   }
 
   const problem& work_;
   const normalize_counts& counts_;
-  const resident_kernels& kernels_;
-  const device_facts& device_;
+  std::int64_t width_;
   checks addresses_;
-  std::int64_t resident_;
-  bool has_clusters_;
-  bool has_grids_;
+  const operand& lead_;
   table unfolded_;
-
-  double least_time_ = 0;
-  folded_table chosen_;
-  std::optional<resident_plan> best_;
 };
 
 }  // namespace
@@ -265,7 +165,21 @@ std::optional<resident_plan> plan_resident(const problem& work, const normalize_
                                            bool independent_blocks, checks addresses,
                                            std::span<resident_operand> operands) {
   if (product(work.shape) == 0) return {};
-  return planner(work, counts, kernels, device, independent_blocks, addresses).plan(operands);
+  const planner tables(work, counts, kernels, addresses);
+  const team_limits limits = team_limits_of(kernels, device, independent_blocks);
+  std::optional<candidate> chosen;
+  arrangement best;
+  for (const std::optional<candidate>& one : {tables.as_it_is(), tables.with_fold()}) {
+    if (!one) continue;
+    const std::optional<arrangement> found = best_arrangement(one->sizes, limits);
+    if (!found || (chosen && best.time <= found->time)) continue;
+    chosen = one;
+    best = *found;
+  }
+  if (!chosen) return {};
+  resident_plan plan = plan_for(chosen->sizes, limits, best);
+  tables.describe(*chosen, plan, operands);
+  return plan;
 }
 
 operand group_array(const problem& work, const normalize_counts& counts, std::int64_t element_size,

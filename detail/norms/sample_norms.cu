@@ -98,6 +98,34 @@ struct sample_gradient {
   }
 };
 
+/// A saved statistic, which a kernel need not be ready to read again within a group.
+template <class Real>
+struct statistic {
+  converted_operand<Real> operand;
+};
+
+template <class Real>
+struct input_traits<statistic<Real>> {
+  using plain = input_traits<converted_operand<Real>>;
+  using element = Real;
+  struct steady : converted<Real> {
+    using same_throughout_a_group = void;
+  };
+
+  static operand erase(const statistic<Real>& in) { return plain::erase(in.operand); }
+  static steady source(const statistic<Real>& in) { return {plain::source(in.operand)}; }
+};
+
+/// An input that the arithmetic ignores is not read.
+template <bool Needed, class Real>
+auto read_if(const any_const_view& from, Real if_absent) {
+  if constexpr (Needed) {
+    return read_as<Real>(from, if_absent);
+  } else {
+    return if_absent;
+  }
+}
+
 template <class Real>
 struct weight_gradients {
   struct result {
@@ -133,11 +161,11 @@ template <class T, bool Silu, class On>
 std::size_t run_backward(const On& on, purpose aim, const sample_backward& args) {
   using real = widened<T>;
   const goal wanted = aim == purpose::run ? goal::all : goal::measure;
-  const auto summary = [&](const auto& sums, const dims& over) {
-    return summarize(sums, over, args.grad_output.template as<T>(), args.input.template as<T>(),
-                     read_as<real>(args.save_mean), read_as<real>(args.save_invstd), read_as<real>(args.weight, 1),
-                     read_as<real>(args.bias));
-  };
+  const view<const T> dy = args.grad_output.template as<T>();
+  const view<const T> x = args.input.template as<T>();
+  const auto mean = read_as<real>(args.save_mean);
+  const auto invstd = read_as<real>(args.save_invstd);
+  const auto bias = read_if<Silu, real>(args.bias, 0);
   const auto gradients = per_element(sample_gradient<real, Silu>{args.centered});
   std::size_t bytes = 0;
   if (args.grad_weight || args.grad_bias) {
@@ -146,13 +174,17 @@ std::size_t run_backward(const On& on, purpose aim, const sample_backward& args)
     };
     bytes = with_normalize(
         on, args.op, checks::shapes_only, first_pass, outs(view<T>{nullptr, args.input.shape()}),
-        summary(sample_sums<real, Silu, false>{}, args.unweighted),
+        summarize(sample_sums<real, Silu, false>{}, args.unweighted, dy, x, mean, invstd,
+                  read_if<Silu, real>(args.weight, 1), bias),
         per_group(outs(write_as<real>(args.grad_weight), write_as<real>(args.grad_bias)), weight_gradients<real>{}),
         per_element(never_applied{}));
   }
   if (!args.grad_input) return bytes;
-  return std::max(bytes, normalize_for(on, args.op, checks::shapes_only, wanted, args.grad_input.template as<T>(),
-                                       summary(sample_sums<real, Silu, true>{}, args.reduced), gradients));
+  return std::max(bytes,
+                  normalize_for(on, args.op, checks::shapes_only, wanted, args.grad_input.template as<T>(),
+                                summarize(sample_sums<real, Silu, true>{}, args.reduced, dy, x, statistic<real>{mean},
+                                          statistic<real>{invstd}, read_as<real>(args.weight, 1), bias),
+                                gradients));
 }
 
 template <class T, class On>

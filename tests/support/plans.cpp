@@ -11,11 +11,6 @@ using namespace weft::detail;
 
 namespace {
 
-weft::view<__half> imagined(const placement& place) {
-  auto* const nowhere = reinterpret_cast<__half*>(imagined_base);  // NOLINT(performance-no-int-to-ptr)
-  return {nowhere + place.offset, place.shape, place.strides};
-}
-
 addresses expected_addresses(const weft::dims& shape, const placement& of) {
   addresses result;
   for (const std::int64_t offset : offsets_in(shape, of)) result.push_back(imagined_base + 2 * offset);
@@ -66,6 +61,11 @@ void walk_share(const planned_sum& sum, const reduce_share& share, addresses tar
 }
 
 }  // namespace
+
+weft::view<__half> imagined(const placement& place) {
+  auto* const nowhere = reinterpret_cast<__half*>(imagined_base);  // NOLINT(performance-no-int-to-ptr)
+  return {nowhere + place.offset, place.shape, place.strides};
+}
 
 addresses vector_addresses(const lengthwise_path& path, const batch& vectors, int k, int elements) {
   return addresses_on(path, vectors, k, elements);

@@ -1,11 +1,14 @@
 // Plans for fp16 views of memory that does not exist, walked on the host as the kernels walk them.
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include <cstdint>
 #include <utility>
 #include <vector>
 #include <weft/engine/map_plan.hpp>
 #include <weft/engine/reduce_plan.hpp>
+#include <weft/view.hpp>
 
 #include "layouts.hpp"
 
@@ -25,6 +28,8 @@ inline constexpr weft::detail::device_facts small_gpu{.multiprocessors = 2,
                                                       .shared_bytes_per_sm = 65'536,
                                                       .shared_bytes_per_block = 65'536,
                                                       .grid = {3, 2, 2}};
+
+weft::view<__half> imagined(const placement& place);
 
 using addresses = std::vector<std::uint64_t>;
 /// (output, input) for each element.

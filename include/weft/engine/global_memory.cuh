@@ -41,4 +41,15 @@ __device__ __forceinline__ void store_global(std::uint64_t address, const Word* 
   }
 }
 
+/// How the L2 treats the lines of an access: as usual, or as the first to leave it.
+__device__ __forceinline__ std::uint64_t l2_policy([[maybe_unused]] bool evict_first) {
+  std::uint64_t first = 0;
+  std::uint64_t usual = 0;
+#if __CUDA_ARCH__ >= 800
+  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(usual));
+#endif
+  return evict_first ? first : usual;
+}
+
 }  // namespace weft::detail

@@ -70,7 +70,7 @@ struct group_step<G, outputs<Outputs...>, slot_list<Inputs...>> {
   /// `addresses` has the outputs and then the inputs.
   template <class Result>
   WEFT_HOST_DEVICE auto operator()(const Result& result, const std::uint64_t* addresses) const {
-    return finish(result, read(addresses), addresses);
+    return finish(result, read(addresses), addresses, true);
   }
 
   template <class Slot>
@@ -83,9 +83,10 @@ struct group_step<G, outputs<Outputs...>, slot_list<Inputs...>> {
     return {{read_one(slot_in<Inputs>(inputs).source, addresses[output_count + Inputs::index])}...};
   }
 
+  /// Several blocks may finish a group, of which one `stores`.
   template <class Result>
   WEFT_HOST_DEVICE auto finish(const Result& result, [[maybe_unused]] const values& given,
-                               [[maybe_unused]] const std::uint64_t* addresses) const {
+                               [[maybe_unused]] const std::uint64_t* addresses, [[maybe_unused]] bool stores) const {
     const auto all = functor(result, static_cast<const held<Inputs>&>(given).value...);
     if constexpr (output_count == 0) {
       return all;
@@ -93,7 +94,7 @@ struct group_step<G, outputs<Outputs...>, slot_list<Inputs...>> {
       static_assert(std::is_class_v<decltype(all)>,
                     "weft::normalize: the group functor must return an aggregate, with the coefficients and then a "
                     "member for each group output");
-      store_all(all, addresses, std::make_integer_sequence<int, output_count>{});
+      if (stores) store_all(all, addresses, std::make_integer_sequence<int, output_count>{});
       return member<0, output_count + 1>(all);
     }
   }
@@ -108,11 +109,14 @@ struct group_step<G, outputs<Outputs...>, slot_list<Inputs...>> {
   template <class Output, int Place, class All>
   WEFT_HOST_DEVICE void store_one(const All& all, std::uint64_t address) const {
     if constexpr (std::is_same_v<Output, converting<stored<Output>>>) {
-      if (address == 0) return;
-      if (types[Place] == dtype::float16) return store_as<__half, Place>(all, address);
-      if (types[Place] == dtype::bfloat16) return store_as<__nv_bfloat16, Place>(all, address);
+      // Stores under a condition each, since a whole team may be waiting while one thread takes branches.
+      const dtype type = types[Place];
+      if (address != 0 && type == dtype::float16) store_as<__half, Place>(all, address);
+      if (address != 0 && type == dtype::bfloat16) store_as<__nv_bfloat16, Place>(all, address);
+      if (address != 0 && type == dtype_of<stored<Output>>) store_as<Output, Place>(all, address);
+    } else {
+      store_as<Output, Place>(all, address);
     }
-    store_as<Output, Place>(all, address);
   }
 
   template <class Output, int Place, class All>

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <weft/engine/normalize_resident.cuh>
+#include <weft/engine/normalize_rows.cuh>
 
 #pragma GCC visibility push(hidden)
 
@@ -21,24 +22,31 @@ struct resident_family<
   static constexpr int width = tuning::vector_width(
       {int{sizeof(typename Outputs::element)}..., streamed_bytes<Summed>..., streamed_bytes<More>...},
       {loaded_bytes<Summed>..., loaded_bytes<More>...});
-  static constexpr int staged = ((streamed_bytes<Summed> > 0 ? 1 : 0) + ...);
+  static constexpr int staged = views_among<Summed...>;
   static constexpr int state_bytes = sizeof(typename job::state);
+  static constexpr int group_input_bytes = job::counts.group_inputs == 0 ? 0 : sizeof(typename Group::values);
   static constexpr int coefficient_bytes = sizeof(typename job::coefficients);
   /// An asynchronous copy moves four bytes at least.
   static constexpr bool exists = staged > 0 && tuning::fits_resident(width, state_bytes, coefficient_bytes) &&
                                  ((streamed_bytes<Summed> == 0 || streamed_bytes<Summed> * width >= 4) && ...) &&
                                  !(std::is_same_v<decltype(Summed::source), ranked> || ...);
 
-  static const void* kernel(bool crosswise) {
-    const auto chosen = crosswise ? normalize_kernel<true, width, job> : normalize_kernel<false, width, job>;
+  static const void* kernel(const resident_plan& plan) {
+    const auto lengthwise = plan.short_rows ? normalize_rows_kernel<width, job> : normalize_kernel<false, width, job>;
+    const auto chosen = plan.crosswise ? normalize_kernel<true, width, job> : lengthwise;
     return reinterpret_cast<const void*>(chosen);
   }
 
   static bool plan([[maybe_unused]] const gpu& on, [[maybe_unused]] const problem& work,
                    [[maybe_unused]] checks addresses, [[maybe_unused]] arguments& result) {
     if constexpr (exists) {
-      const resident_kernels kernels{width, staged, state_bytes, coefficient_bytes,
-                                     facts_for(kernel(false), work.op).architecture};
+      const resident_kernels kernels{width,
+                                     staged,
+                                     state_bytes,
+                                     group_input_bytes,
+                                     coefficient_bytes,
+                                     resident_block<false, width, job>::most_threads,
+                                     facts_for(kernel(result.plan), work.op).architecture};
       const std::optional<resident_plan> found =
           plan_resident(work, job::counts, kernels, facts_for(on, work.op), options_of(on).independent_blocks,
                         addresses, result.operands);
@@ -62,10 +70,10 @@ struct resident_family<
       void* parameters[] = {&what, &how};
       if (plan.joined_by != teamwork::block) {
         const int cluster = plan.joined_by == teamwork::cluster ? plan.team.value : 0;
-        return launch_together(on, op, kernel(plan.crosswise), plan.launch, plan.shared_bytes, parameters,
+        return launch_together(on, op, kernel(plan), plan.launch, plan.shared_bytes, parameters,
                                static_cast<unsigned>(cluster));
       }
-      launch_kernel(on, op, kernel(plan.crosswise), plan.launch, plan.shared_bytes, parameters);
+      launch_kernel(on, op, kernel(plan), plan.launch, plan.shared_bytes, parameters);
     }
     return exists;
   }

@@ -13,13 +13,17 @@
 
 namespace weft::detail {
 
-/// The two kernels that were compiled for a call's types.
+/// The kernels that were compiled for a call's types.
 struct resident_kernels {
   int width = 1;
   int staged = 0;  ///< the reducer's views
   int state_bytes = 0;
+  int group_input_bytes = 0;
   int coefficient_bytes = 0;
+  int lengthwise_threads = 0;  ///< that an SM's registers hold
   int architecture = 0;
+
+  bool operator==(const resident_kernels&) const = default;
 };
 
 /// Who waits for whom.
@@ -28,116 +32,159 @@ enum class teamwork : std::uint8_t { block, cluster, grid };
 /// Words with a round's number in them, which need no fence. Each carries four bytes.
 WEFT_HOST_DEVICE constexpr int letter_words(int bytes) { return (bytes + 7) / 8 * 2; }
 
-/// An index below 2^31 in a space of up to three axes. Every operand's offset follows from it without a loop.
-struct short_index {
-  unsigned index, rows, planes;
+/// What a state takes in the table in which columns meet.
+WEFT_HOST_DEVICE constexpr int cell_bytes(int state_bytes) {
+  return state_bytes <= 4 ? 4 : (state_bytes <= 8 ? 8 : (state_bytes + 15) / 16 * 16);
+}
 
-  WEFT_HOST_DEVICE short_index(const index_space& space, int at)
-      : index(static_cast<unsigned>(at)),
-        rows(static_cast<unsigned>(space.periods[0].quotient(at))),
-        planes(static_cast<unsigned>(space.periods[1].quotient(at))) {}
+/// A `divisor` for numbers below 2^31. A short kernel waits for each line of its parameters, so they are kept small.
+struct short_divisor {
+  unsigned multiplier = 0;
+  int shift = 0;
 
-  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t offset(const stride_map& map) const {
-    return index * map.step + rows * map.jumps[0] + planes * map.jumps[1];
+  short_divisor() = default;
+  explicit short_divisor(const divisor& whole)
+      : multiplier(static_cast<unsigned>((whole.multiplier >> 32) + 1)), shift(whole.shift) {}
+
+  [[nodiscard]] WEFT_HOST_DEVICE unsigned quotient(unsigned n) const {
+#ifdef __CUDA_ARCH__
+    return __umulhi(n << 1, multiplier) >> shift;
+#else
+    return static_cast<unsigned>((std::uint64_t{n << 1} * multiplier) >> 32) >> shift;
+#endif
   }
 };
 
-/// An operand's address at step i of a column is that of the column, + i * step + (i / period) * jump.
+/// An index in a space of up to three axes. Every operand's offset follows from it without a loop.
+struct short_index {
+  unsigned index, rows, planes;
+};
+
+struct short_space {
+  int size = 0;
+  short_divisor row, plane;
+
+  [[nodiscard]] WEFT_HOST_DEVICE short_index at(int place) const {
+    const auto index = static_cast<unsigned>(place);
+    return {index, row.quotient(index), plane.quotient(index)};
+  }
+};
+
+/// An element's place down its column.
+struct step_index {
+  unsigned index, row;
+};
+
 struct resident_operand {
   std::uint64_t base = 0;
-  stride_map columns{};
-  std::uint64_t step = 0;
+  std::uint64_t across[3]{};  ///< for the parts of a `short_index`
+  std::uint64_t step = 0;     ///< these two for the parts of a `step_index`
   std::uint64_t jump = 0;
-  std::uint64_t advance = 0;  ///< from one vector of a batch to the next
-  std::uint64_t inner = 0;    ///< between the elements of a vector
   access mode = access::gather;
 
   [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t at(const short_index& column) const {
-    return base + column.offset(columns);
+    return base + column.index * across[0] + column.rows * across[1] + column.planes * across[2];
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t at(std::uint64_t origin, const step_index& place) const {
+    return origin + place.index * step + place.row * jump;
+  }
+  /// The same for a view of `T`, whose step is known lengthwise.
+  template <bool Crosswise, class T>
+  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t in_view(std::uint64_t origin, const step_index& place) const {
+    return origin + place.index * (Crosswise ? step : sizeof(T)) + place.row * jump;
   }
 };
 
-/// The steps first, first + pitch, ... that are below the end of the column.
-struct resident_batch {
-  int first;
-  int row;
-  int left;  ///< steps from the first to the end, or 0 if the thread has no such batch
-
-  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t in(const resident_operand& operand, std::uint64_t origin) const {
-    return origin + static_cast<unsigned>(first) * operand.step + static_cast<unsigned>(row) * operand.jump;
-  }
-};
-
-/// A thread's batches in each slab are first, first + lanes, ... below end.
+/// A thread takes the steps first, first + stride, ... of its slot in each slab.
 struct resident_share {
   int slot;
   int first;
-  int end;
+  int vectors;
 };
 
 /// As for a reduction, the elements form a table of columns and steps. A *slab* is a few adjacent columns that make up
 /// whole groups, and a *team* of blocks shares its steps. Teams take the slabs in turn.
 ///
-/// Lengthwise, a column is a group, and a step is a vector. Crosswise, a thread keeps a vector of adjacent columns, and
-/// a group is `fold` columns that lie `cycle` apart.
+/// Crosswise, a thread keeps a vector of adjacent columns, and a group is `fold` columns that lie `cycle` apart.
+/// Lengthwise, a column is a group, and a step is a vector. There the rows of a column may begin anywhere: each gives
+/// the same number of aligned vectors, and the *edges* before and after those are taken one by one.
 struct resident_plan {
   bool crosswise = false;
+  bool short_rows = false;     ///< lengthwise, and simple enough for the kernel for rows
+  bool varies = false;         ///< an input other than a view differs from step to step
+  bool evicts_inputs = false;  ///< at their last use they become the first to leave the L2
+  bool evicts_outputs = false;
   teamwork joined_by = teamwork::block;
-  index_space groups;
-  index_space columns;
-  std::int64_t count = 0;  ///< elements in a group
-  int steps = 0;
-  divisor period;
-  divisor pitch;  ///< as in a `banding`
-  int all_batches = 0;
-  bool varies = false;  ///< an input other than a view differs from step to step
 
   int slabs = 0;
-  int slab_columns = 1;
-  int slab_groups = 1;
-  small_divisor cycle;
-  small_divisor fold;
-  small_divisor span;  ///< cycle * fold
-
-  small_divisor team;
   int teams = 1;
-  unsigned stagger = 0;  ///< nanoseconds between the starts of one team and the next
-  int chunk = 0;         ///< batches of each block of a team
+  small_divisor team;
   small_divisor slots;
   small_divisor lanes;
+  int stride = 1;  ///< the lanes of the whole team
 
-  int batches = 0;  ///< of a thread in each slab
-  int kept = 0;     ///< the last of them, which stay in shared memory; the others are read twice
-  int ring = 0;     ///< batches that shared memory holds
+  short_space columns;
+  int slab_columns = 1;
+  int steps = 0;
+  short_divisor period;  ///< steps in a row
 
-  int mergers = 1;       ///< adjacent threads that merge a group's states within a block
-  int team_mergers = 1;  ///< the same across the team
-  int lane_pitch = 0;    ///< in the table of states
-  int element_pitch = 0;
-  unsigned table_offset = 0;
+  unsigned phase_mask = 0;  ///< one less than the width if rows may be misaligned, and else 0
+  unsigned row_phase = 0;   ///< elements from one row back to the one before it
+  unsigned body = 0;        ///< elements of a row that are in vectors
+  int edges = 0;            ///< of a column
+  unsigned row_edges = 0;
+  short_divisor edge_period;
+
+  int vectors = 0;  ///< the most that a thread has in a slab
+  int batches = 0;
+  int kept = 0;             ///< the last batches, which stay in shared memory; the others are read twice
+  unsigned warp_bytes = 0;  ///< of shared memory, for a warp's vectors
+
+  short_space groups;
+  int slab_groups = 1;
+  int owned_groups =
+      1;  ///< that each block finishes. If that is all of the slab's, the team needs one exchange, not two
+  small_divisor cycle;
+  small_divisor fold;
+  small_divisor span;      ///< cycle * fold
+  int mergers = 1;         ///< adjacent threads that merge a group's states within a block
+  int team_mergers = 1;    ///< the same across the team
+  std::int64_t count = 0;  ///< elements in a group
+
+  unsigned warp_states_offset = 0;
+  unsigned block_states_offset = 0;
+  unsigned group_inputs_offset = 0;
   unsigned coefficients_offset = 0;
 
   launch_config launch;
   std::size_t shared_bytes = 0;
   std::size_t scratch_bytes = 0;
 
-  [[nodiscard]] WEFT_HOST_DEVICE resident_share share_of(int member, int thread) const {
-    const small_divisor& adjacent = crosswise ? slots : lanes;
+  [[nodiscard]] WEFT_HOST_DEVICE resident_share share_of(bool across, int member, int thread) const {
+    const small_divisor& adjacent = across ? slots : lanes;
     const int outer = adjacent.quotient(thread);
     const int inner = thread - outer * adjacent.value;
-    const int lane = crosswise ? outer : inner;
-    const int begin = member * chunk;
-    const int end = all_batches - begin < chunk ? all_batches : begin + chunk;
-    return {crosswise ? inner : outer, begin + lane, lane < lanes.value ? end : 0};
+    const int lane = across ? outer : inner;
+    const int first = member * lanes.value + lane;
+    const int own = first + (vectors - 1) * stride < steps ? vectors : vectors - 1;
+    return {across ? inner : outer, first, lane < lanes.value ? own : 0};
   }
-  /// Batch `number` of a thread whose batches end at `end`.
-  [[nodiscard]] WEFT_HOST_DEVICE resident_batch batch_at(const resident_share& share, int end, int number,
-                                                         int depth) const {
-    const int among_all = share.first + number * lanes.value;
-    const int first = among_all + pitch.quotient(among_all) * (depth - 1) * between_vectors();
-    return {first, period.quotient(first), among_all < end ? steps - first : 0};
+
+  /// The elements before a row's first vector. `phase` is the address of the column in a view, in elements.
+  [[nodiscard]] WEFT_HOST_DEVICE unsigned head_of(unsigned row, unsigned phase) const {
+    return (row * row_phase - phase) & phase_mask;
   }
-  [[nodiscard]] WEFT_HOST_DEVICE int between_vectors() const { return static_cast<int>(pitch.value); }
+  /// A step has `width` elements of the column: crosswise, one.
+  [[nodiscard]] WEFT_HOST_DEVICE step_index vector_at(int step, int width, unsigned phase) const {
+    const auto index = static_cast<unsigned>(step);
+    const unsigned row = period.quotient(index);
+    return {width == 1 ? index : index * static_cast<unsigned>(width) + head_of(row, phase), row};
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE step_index edge_at(int number, unsigned phase) const {
+    const unsigned row = edge_period.quotient(static_cast<unsigned>(number));
+    const unsigned edge = static_cast<unsigned>(number) - row * row_edges;
+    return {row * body + (edge < head_of(row, phase) ? edge : edge + body), row};
+  }
 
   /// These two count from the start of the slab.
   [[nodiscard]] WEFT_HOST_DEVICE int group_of(int column) const {
@@ -147,12 +194,21 @@ struct resident_plan {
     return group + cycle.quotient(group) * (span.value - cycle.value) + part * cycle.value;
   }
   [[nodiscard]] WEFT_HOST_DEVICE int groups_in(int slab) const {
-    const int left = static_cast<int>(groups.size) - slab * slab_groups;
+    const int left = groups.size - slab * slab_groups;
     return left < slab_groups ? left : slab_groups;
   }
+  [[nodiscard]] WEFT_HOST_DEVICE bool finishes_all() const { return owned_groups == slab_groups; }
+  [[nodiscard]] WEFT_HOST_DEVICE int state_places() const { return finishes_all() ? 2 : 1; }
 };
 
-/// Fills in a plan for each operand, where a per-group one has only `base` and `columns`, which runs over the groups.
+template <int Operands>
+struct resident_arguments {
+  resident_plan plan;
+  resident_operand operands[Operands];
+  std::uint64_t scratch = 0;
+};
+
+/// Fills in a plan for each operand, where a per-group one has only `base` and `across`, which runs over the groups.
 /// Returns nothing if the layouts or the device need two passes.
 std::optional<resident_plan> plan_resident(const problem& work, const normalize_counts& counts,
                                            const resident_kernels& kernels, const device_facts& device,

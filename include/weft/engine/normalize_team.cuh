@@ -1,14 +1,14 @@
-// How the blocks of a team meet: through letters in scratch memory, whose every word says which round it is from.
+// How the blocks of a team pass states and coefficients to each other.
 //
-// Each block posts its state for each group. One thread of the team merges a group's states, runs the group step, and
-// posts the coefficients, which every block awaits. So a letter is never overwritten before it has been read.
+// A cluster's blocks read each other's shared memory. Those of a cooperative grid post letters in scratch memory, whose
+// every word says which round it is from.
 #pragma once
 
 #include <cooperative_groups.h>
 
 #include <cstdint>
 #include <weft/engine/normalize_plan.hpp>
-#include <weft/engine/pack.cuh>
+#include <weft/engine/shared_memory.cuh>
 
 namespace weft::detail {
 
@@ -29,51 +29,48 @@ class letter {
     }
   }
 
-  __device__ __forceinline__ void fetch(std::uint64_t address) {
-#pragma unroll
-    for (int i = 0; i < words; i += 2) {
-      asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
-                   : "=l"(words_[i]), "=l"(words_[i + 1])
-                   : "l"(address + i * sizeof(std::uint64_t)));
-    }
-  }
-
-  /// After `fetch`. It fetches again until the letter is from this round.
-  __device__ __forceinline__ pack<T> await(std::uint64_t address, unsigned round) {
-    while (!is_from(round)) fetch(address);
+  /// Reads until the letter is from this round.
+  __device__ __forceinline__ static pack<T> await(std::uint64_t address, unsigned round) {
+    std::uint64_t read[words];
     std::uint32_t parts[words];
+    for (bool arrived = false; !arrived;) {
 #pragma unroll
-    for (int i = 0; i < words; ++i) parts[i] = static_cast<std::uint32_t>(words_[i]);
+      for (int i = 0; i < words; i += 2) {
+        asm volatile("ld.relaxed.gpu.global.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(read[i]), "=l"(read[i + 1])
+                     : "l"(address + i * sizeof(std::uint64_t)));
+      }
+      arrived = true;
+#pragma unroll
+      for (int i = 0; i < words; ++i) {
+        arrived &= read[i] >> 32 == round;
+        parts[i] = static_cast<std::uint32_t>(read[i]);
+      }
+    }
     pack<T> value;
     memcpy(&value, parts, sizeof(T));
     return value;
   }
-
- private:
-  [[nodiscard]] __device__ __forceinline__ bool is_from(unsigned round) const {
-    bool all = true;
-#pragma unroll
-    for (int i = 0; i < words; ++i) all &= words_[i] >> 32 == round;
-    return all;
-  }
-
-  std::uint64_t words_[words];
 };
 
 /// A team's letters. Rounds count from 1.
+///
+/// A block may post its next state while another still reads the last, so states take two places in turn. Where
+/// coefficients come back as letters, each kind of letter shows that the last of the other kind has been read.
 template <class State, class Coefficients>
 class mailbox {
  public:
   __device__ __forceinline__ mailbox(const resident_plan& plan, std::uint64_t scratch, int team)
-      : plan_(plan),
-        first_(scratch + static_cast<unsigned>(team * plan.slab_groups) *
-                             (letter<Coefficients>::bytes + plan.team.value * letter<State>::bytes)) {}
+      : plan_(plan), scratch_(scratch), team_(team) {}
 
   [[nodiscard]] __device__ __forceinline__ std::uint64_t coefficients(int group) const {
-    return first_ + group * letter<Coefficients>::bytes;
+    const unsigned each = letter<Coefficients>::bytes + plan_.state_places() * plan_.team.value * letter<State>::bytes;
+    return scratch_ + (team_ * plan_.slab_groups * each + group * letter<Coefficients>::bytes);
   }
-  [[nodiscard]] __device__ __forceinline__ std::uint64_t state(int member, int group) const {
-    return coefficients(plan_.slab_groups) + (member * plan_.slab_groups + group) * letter<State>::bytes;
+  [[nodiscard]] __device__ __forceinline__ std::uint64_t state(unsigned round, int group, int member) const {
+    return coefficients(plan_.slab_groups) +
+           (((round & (plan_.state_places() - 1)) * plan_.slab_groups + group) * plan_.team.value + member) *
+               letter<State>::bytes;
   }
 
   /// Scratch memory may hold anything, so every block clears its letters. `await_clearing` precedes the first use of
@@ -81,28 +78,59 @@ class mailbox {
   __device__ __forceinline__ void clear(int member) {
     const int group = static_cast<int>(threadIdx.x);
     if (group < plan_.slab_groups) {
-      letter<State>::post(state(member, group), 0, {});
+      letter<State>::post(state(0, group, member), 0, {});
+      letter<State>::post(state(1, group, member), 0, {});
       if (member == 0) letter<Coefficients>::post(coefficients(group), 0, {});
     }
-    if (plan_.joined_by == teamwork::grid) arrival_ = cooperative_groups::this_grid().barrier_arrive();
-#if __CUDA_ARCH__ >= 900
-    if (plan_.joined_by == teamwork::cluster) asm volatile("barrier.cluster.arrive;" ::: "memory");
-#endif
+    arrival_ = cooperative_groups::this_grid().barrier_arrive();
   }
 
   __device__ __forceinline__ void await_clearing() const {
-    if (plan_.joined_by == teamwork::grid) cooperative_groups::this_grid().barrier_wait(arrival{arrival_});
-#if __CUDA_ARCH__ >= 900
-    if (plan_.joined_by == teamwork::cluster) asm volatile("barrier.cluster.wait;" ::: "memory");
-#endif
+    cooperative_groups::this_grid().barrier_wait(arrival{arrival_});
   }
 
  private:
   using arrival = cooperative_groups::grid_group::arrival_token;
 
   const resident_plan& plan_;
-  std::uint64_t first_;
+  std::uint64_t scratch_;
+  int team_;
   arrival arrival_{};
 };
+
+/// Waits until every block of the cluster is here, and makes what they wrote to shared memory visible.
+__device__ __forceinline__ void meet_cluster() {
+#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
+  // A plain release would also wait for all that is on its way to global memory.
+  asm volatile(
+      "fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned; "
+      "barrier.cluster.wait.aligned;" ::
+          : "memory");
+#elif __CUDA_ARCH__ >= 900
+  cooperative_groups::this_cluster().sync();
+#endif
+}
+
+/// What `member` of the cluster has at the same place of its shared memory.
+template <class T>
+__device__ __forceinline__ T of_member(const T* own, [[maybe_unused]] int member) {
+#if __CUDA_ARCH__ >= 900
+  own = cooperative_groups::this_cluster().map_shared_rank(own, member);
+#endif
+  return *own;
+}
+
+/// A block may overwrite its shared memory, or end, only once the others have read it. It calls the first of these
+/// when it has read theirs, and the second as late as it can.
+__device__ __forceinline__ void release_cluster() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+#endif
+}
+__device__ __forceinline__ void await_release() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+#endif
+}
 
 }  // namespace weft::detail

@@ -173,7 +173,7 @@ __global__ void __launch_bounds__(tuning::tile_block)
         next.start = {{open_tile<Inputs>(in[Inputs::index], next.base, next.origins.at[Inputs::index], next.edges)...}};
       }
       commit_copies();
-      await_all_but<1, 1>(1);
+      await_all_but<1>();
       if (tile < split * plan.chunk) continue;
       __syncthreads();
       // Accumulate.

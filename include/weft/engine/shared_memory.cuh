@@ -82,26 +82,29 @@ __device__ __forceinline__ void start_copy(unsigned to, std::uint64_t from) {
 #endif
 }
 
-__device__ __forceinline__ void prefetch_to_l2(std::uint64_t address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-/// The same for a pack of 4, 8 or 16 bytes. At its `LastUse` a line becomes the first to leave the L2.
-template <class Pack, bool LastUse>
-__device__ __forceinline__ void start_copy(unsigned to, std::uint64_t from) {
+/// The same for a pack of 4, 8 or 16 bytes, with a policy for the L2. The condition is a predicate, since a branch
+/// around each copy would double its cost.
+template <class Pack>
+__device__ __forceinline__ void start_copy_if(bool wanted, unsigned to, std::uint64_t from,
+                                              [[maybe_unused]] std::uint64_t policy) {
 #if __CUDA_ARCH__ >= 800
   if constexpr (sizeof(Pack) < tuning::vector_bytes) {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(sizeof(Pack)));
-  } else if constexpr (LastUse) {
-    std::uint64_t policy = 0;
-    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "l"(policy));
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %0, 0; @p cp.async.ca.shared.global [%1], [%2], %3;}" ::"r"(int{wanted}),
+        "r"(to), "l"(from), "n"(sizeof(Pack)));
   } else {
-    start_copy(to, from);
+    asm volatile(
+        "{.reg .pred p; setp.ne.b32 p, %0, 0; @p cp.async.cg.shared.global.L2::cache_hint [%1], [%2], 16, %3;}" ::"r"(
+            int{wanted}),
+        "r"(to), "l"(from), "l"(policy));
   }
 #else
-  store_shared(to, load<Pack>(from));
+  if (wanted) store_shared(to, load<Pack>(from));
 #endif
+}
+
+__device__ __forceinline__ void prefetch_if(bool wanted, std::uint64_t address) {
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %0, 0; @p prefetch.global.L2 [%1];}" ::"r"(int{wanted}), "l"(address));
 }
 
 /// Closes a set of copies.
@@ -111,18 +114,11 @@ __device__ __forceinline__ void commit_copies() {
 #endif
 }
 
-/// Waits until at most `sets` sets of copies are under way. The instruction takes only a constant.
-template <int Least = 0, int Most = 7>
-__device__ __forceinline__ void await_all_but([[maybe_unused]] int sets) {
+/// Waits until at most `Sets` sets of copies are under way.
+template <int Sets>
+__device__ __forceinline__ void await_all_but() {
 #if __CUDA_ARCH__ >= 800
-  constexpr int middle = (Least + Most + 1) / 2;
-  if constexpr (Least == Most) {
-    asm volatile("cp.async.wait_group %0;" ::"n"(Most) : "memory");
-  } else if (sets < middle) {
-    await_all_but<Least, middle - 1>(sets);
-  } else {
-    await_all_but<middle, Most>(sets);
-  }
+  asm volatile("cp.async.wait_group %0;" ::"n"(Sets) : "memory");
 #endif
 }
 

@@ -183,9 +183,11 @@ inline constexpr int partials_per_thread = 8;
 
 // --- normalize
 
-/// Two blocks share an SM, so that one moves data while the other waits for its team.
-inline constexpr int resident_block = 256;
-inline constexpr int resident_blocks_per_sm = 2;
+/// Threads on an SM. A kernel that has one small state and few inputs that vary needs half the registers of the others.
+inline constexpr int heavy_resident_threads = 512;
+WEFT_HOST_DEVICE constexpr int resident_threads(bool crosswise, int state_bytes, int varying_inputs) {
+  return crosswise || state_bytes > 16 || varying_inputs > 2 ? heavy_resident_threads : 2 * heavy_resident_threads;
+}
 
 /// Vectors of each view in a batch. A batch is the unit in which shared memory is filled and freed.
 WEFT_HOST_DEVICE constexpr int resident_depth(int staged) { return staged > 2 ? 1 : 4 / staged; }
@@ -199,34 +201,78 @@ constexpr bool fits_resident(int width, int state_bytes, int coefficient_bytes) 
   return width > 1 && width * state_bytes <= 128 && width * coefficient_bytes <= 192;
 }
 
-/// Vectors of a short group for each thread. More share the cost of finishing it.
-inline constexpr int resident_vectors_per_lane = 8;
+/// Batches that a thread loads ahead of the one that it sums. More only lengthen memory's queues.
+inline constexpr int resident_ahead = 2;
 
-/// Inputs that vary from step to step need the first-level cache, which is what shared memory leaves.
-inline constexpr int ring_beside_weights = 4;
+/// Blocks have from this many threads to `heavy_resident_threads`. Neither smaller nor larger ones were faster.
+inline constexpr int least_resident_block = 128;
 
-struct meeting_costs {
-  double merge;     ///< from a block's last load of a slab to its coefficients
-  double exchange;  ///< more where a team shares them
-  double exchange_per_block;
-  double two_passes;  ///< what the three launches of two passes add to their traffic
+/// The kernel for rows: the most threads on a row and on an SM, and the most vectors in a thread and between merges.
+inline constexpr int max_row_lanes = 512;
+inline constexpr int row_threads_per_sm = 1024;
+inline constexpr int max_row_vectors = 16;
+inline constexpr int row_vectors_per_merge = 4;
+
+/// The clusters that are tried, and the largest that needs no opt-in.
+inline constexpr int cluster_sizes[] = {2, 3, 4, 6, 8, 12, 16};
+inline constexpr int portable_cluster = 8;
+
+/// A thread reads letters one after another, so beyond this many a second exchange is faster.
+inline constexpr int letters_per_thread = 2;
+
+/// Choices of teams that a thread of the host keeps: several times what a large network needs.
+inline constexpr unsigned remembered_tables = 1024;
+
+/// Nanoseconds of one kind of kernel.
+struct kernel_costs {
+  double batch;  ///< the latency of a batch, both passes together
+  double issue;  ///< for each warp of an SM, to sum and apply a 16-bit vector
+  double fixed;  ///< the same, for all else that it does in a slab
+  double merge;
 };
 
-/// A model fitted to an H100, in bytes and nanoseconds. Only the ranking of plans depends on it.
+/// A model in bytes and nanoseconds, fitted to every plan of some hundred random shapes on an H100. Only the ranking
+/// of plans depends on it, and a term may stand in for more than its name says.
 struct normalize_costs {
-  double sm_rate = 22.5;   ///< an SM's share of the memory's bandwidth
-  double block_rate = 35;  ///< what one block can move
-  double excess = 1.06;    ///< over a plain copy, with no waits
-  double narrow_run = 40;  ///< a slab this wide takes twice the time
-  double launch = 3000;
-  double warp_merge = 700;
-  meeting_costs rows{1500, 1100, 10, 6000};
-  meeting_costs columns{3300, 1500, 20, 13'000};
-  double longest_ramp = 10'000;
-};
+  double launch = 1460;
+  kernel_costs crosswise{688, 22.3, 468, 9};
+  kernel_costs lengthwise{969, 0, 142, 387};
+  kernel_costs rows{1510, 0, 77, 168};
+  double varying_issue = 7.5;    ///< more for a vector where an input varies
+  double varying_latency = 578;  ///< the same
+  double edge_latency = 1930;
+  double sm_port = 67.7;  ///< the most that one SM moves
 
-/// The largest cluster that every GPU with clusters can run.
-inline constexpr int max_cluster = 8;
+  double sm_rate = 28.5;      ///< an SM's share of the memory's bandwidth
+  double l2_share = 0.21;     ///< of the L2, that keeps what is read again
+  double l2_hit = 0.08;       ///< the price of a byte from there
+  double l2_hit_edges = 1.9;  ///< more where there are edges, which forbid evicting the rest
+  double edge_bytes = 52;
+
+  // Shares of the bandwidth that are lost.
+  double narrow_run = 34.7;  ///< runs this long lose half
+  double split_run = 74;     ///< so do these, if they share sectors
+  double few_lanes = 1.29;   ///< divided by the lanes of a row
+  double crowding = 0.156;   ///< crosswise, with all the warps that an SM holds
+  double lonely = 0.168;     ///< lengthwise, over many rounds, divided by the blocks of an SM
+  double lockstep = 0.058;   ///< a cooperative grid, over many rounds
+  double small_l1 = 0.48;    ///< inputs that vary, with shared memory full
+  double imbalance = 0.187;  ///< for each round's worth of idle places
+
+  double fold_merge = 134;  ///< for each column of a thread
+  double cluster = 200, cluster_block = 37.5;
+  double grid = 509, grid_block = 5.8, second_exchange = 550;
+  double letter = 162;
+
+  double first_wait = 4.15;  ///< what a wait costs in idle memory, as a multiple
+  double later_wait_grid = 3.05, later_wait = 2.42;
+  double ramp = 0.128;          ///< the same for a block's own time
+  double last_round = 0.674;    ///< how much of its idle part a partial round of independent teams takes
+  double cluster_places = 0.9;  ///< clusters of more than two leave some SMs unused
+
+  double two_pass_rate = 21;  ///< as `sm_rate`
+  double two_pass_launches = 13'000;
+};
 
 // --- host
 

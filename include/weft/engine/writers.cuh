@@ -28,6 +28,10 @@ struct writers : writer<Outputs, Width>... {
     (store(writer<Outputs, Width>::address, writer<Outputs, Width>::values), ...);
   }
 
+  __device__ __forceinline__ void write(std::uint64_t policy) const {
+    (store(writer<Outputs, Width>::address, writer<Outputs, Width>::values, policy), ...);
+  }
+
   __device__ __forceinline__ void advance(const auto* outputs) {
     ((writer<Outputs, Width>::address += outputs[Outputs::index].advance), ...);
   }
