@@ -8,6 +8,7 @@ endif()
 project(weft VERSION 0.1.0 DESCRIPTION "Tensor operations over strided views, at memory speed" LANGUAGES CXX CUDA)
 
 option(WEFT_WARNINGS_AS_ERRORS "Fail weft's own build on a warning" OFF)
+option(WEFT_BUILD_C "Build libweft_c, the shared library behind weft/weft.h" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_INSTALL "Install weft's package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -18,6 +19,7 @@ include(GNUInstallDirs)
 include(cmake/architectures.cmake)
 include(cmake/weft-cuda20.cmake)
 include(cmake/warnings.cmake)
+include(cmake/instances.cmake)
 
 find_package(CUDAToolkit 12.4 REQUIRED)
 find_package(Threads REQUIRED)
@@ -36,6 +38,7 @@ add_library(weft STATIC
   detail/normalize_plan.cpp
   detail/overlap.cpp
   detail/reach.cpp
+  detail/recorder.cpp
   detail/reduce_plan.cpp
   detail/reduce_tile_plan.cpp
   detail/scratch.cpp
@@ -51,17 +54,14 @@ add_library(weft STATIC
   detail/tile_shape.cpp
   detail/walks.cpp
   detail/norms/arguments.cpp
+  detail/norms/batch_arguments.cpp
   detail/norms/batch_entry.cpp
-  detail/norms/sample_entry.cpp)
+  detail/norms/sample_entry.cpp
+  detail/norms/sync_channels.cu
+  detail/norms/sync_entry.cpp)
 
-# Each norm's source is compiled once for each dtype.
-foreach(source IN ITEMS batch_backward sample_norms batch_forward)
-  foreach(element IN ITEMS __half __nv_bfloat16 float double)
-    set(instance ${PROJECT_BINARY_DIR}/instances/${source}_${element}.cu)
-    file(CONFIGURE OUTPUT ${instance} CONTENT
-      "#define WEFT_DETAIL_ELEMENT ${element}\n#include \"${PROJECT_SOURCE_DIR}/detail/norms/${source}.cu\"\n")
-    target_sources(weft PRIVATE ${instance})
-  endforeach()
+foreach(source IN ITEMS batch_backward sample_norms batch_forward sync_tensors)
+  weft_add_instances(weft detail/norms/${source}.cu __half __nv_bfloat16 float double)
 endforeach()
 add_library(weft::weft ALIAS weft)
 
@@ -96,6 +96,10 @@ target_link_libraries(weft
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 weft_enable_warnings(weft)
 
+if(WEFT_BUILD_C)
+  include(cmake/c-library.cmake)
+endif()
+
 if(WEFT_INSTALL)
   include(cmake/install.cmake)
 endif()
@@ -110,6 +114,9 @@ if(PROJECT_IS_TOP_LEVEL)
     include(cmake/dlpack.cmake)
   endif()
   if(BUILD_TESTING OR WEFT_BUILD_EXAMPLES)
+    if(WEFT_BUILD_C)
+      enable_language(C)
+    endif()
     add_subdirectory(examples)
   endif()
   if(BUILD_TESTING)

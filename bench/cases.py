@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 from case import BF16, F16, F32, Case, normal, normals
-from norm_cases import batch_norm_cases, batch_norms, fused_and_other_norms, norm_gradients
+from norm_cases import batch_norm_cases, batch_norms, fused_and_other_norms, large_batch_norms, norm_gradients
 from torch import Tensor
 from torch.nn import functional
 
@@ -183,5 +183,7 @@ def all_cases() -> list[Case]:
         "eval, fused, layer and group norm": fused_and_other_norms(),
         "their gradients": norm_gradients(),
         "narrow": narrow_shapes(),
+        "synchronized stages on one rank": large_batch_norms("staged"),
+        "batch norm in two passes": large_batch_norms("two_pass"),
     }
     return [replace(case, family=family) for family, cases in families.items() for case in cases]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -60,6 +61,13 @@ def batch_norms(last: bool) -> Iterator[Case]:
     if last:
         yield from batch_norm_cases((65536, 256), F32, last)
         yield from batch_norm_cases((2**20, 16), F32, last)
+
+
+def large_batch_norms(form: str) -> Iterator[Case]:
+    """The cases over 100 MB, as "staged" on one rank or in "two_pass" form."""
+    for case in (*batch_norms(last=False), *batch_norms(last=True)):
+        if case.compulsory_bytes > 100e6:
+            yield replace(case, name=f"{form}_{case.name}", op=f"{form}_{case.op}")
 
 
 def add_relu(*inputs: Tensor) -> Tensor:

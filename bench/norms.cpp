@@ -1,6 +1,7 @@
 // The norm cases. Their inputs are x, weight, bias, then the statistics, and then any other tensors.
 #include <weft/batch_norm.hpp>
 #include <weft/norms.hpp>
+#include <weft/sync_batch_norm.hpp>
 
 #include "ops.hpp"
 
@@ -13,19 +14,23 @@ weft::any_view optional(const std::vector<weft::any_view>& list, std::size_t pla
   return place < list.size() ? list[place] : weft::any_view{};
 }
 
+weft::batch_norm_train_args train_args(const call& c, activation last = activation::none) {
+  const auto& in = c.inputs;
+  return {.input = in.at(0),
+          .output = c.outputs.at(0),
+          .weight = in.at(1),
+          .bias = in.at(2),
+          .running_mean = in.at(3),
+          .running_var = in.at(4),
+          .save_mean = in.at(5),
+          .save_invstd = in.at(6),
+          .residual = optional(in, 7),
+          .activation = last};
+}
+
 template <activation Last>
 void train(const call& c) {
-  const auto& in = c.inputs;
-  weft::batch_norm_train(c.on, {.input = in.at(0),
-                                .output = c.outputs.at(0),
-                                .weight = in.at(1),
-                                .bias = in.at(2),
-                                .running_mean = in.at(3),
-                                .running_var = in.at(4),
-                                .save_mean = in.at(5),
-                                .save_invstd = in.at(6),
-                                .residual = optional(in, 7),
-                                .activation = Last});
+  weft::batch_norm_train(c.on, train_args(c, Last));
 }
 
 void eval(const call& c) {
@@ -38,21 +43,60 @@ void eval(const call& c) {
                                .running_var = in.at(4)});
 }
 
+weft::batch_norm_backward_args backward_args(const call& c, activation last = activation::none) {
+  const auto& in = c.inputs;
+  return {.grad_output = in.at(7),
+          .input = in.at(0),
+          .weight = in.at(1),
+          .save_mean = in.at(5),
+          .save_invstd = in.at(6),
+          .grad_input = c.outputs.at(0),
+          .grad_weight = c.outputs.at(1),
+          .grad_bias = c.outputs.at(2),
+          .bias = in.at(2),
+          .output = optional(in, 8),
+          .grad_residual = optional(c.outputs, 3),
+          .activation = last};
+}
+
 template <activation Last>
 void backward(const call& c) {
-  const auto& in = c.inputs;
-  weft::batch_norm_backward(c.on, {.grad_output = in.at(7),
-                                   .input = in.at(0),
-                                   .weight = in.at(1),
-                                   .save_mean = in.at(5),
-                                   .save_invstd = in.at(6),
-                                   .grad_input = c.outputs.at(0),
-                                   .grad_weight = c.outputs.at(1),
-                                   .grad_bias = c.outputs.at(2),
-                                   .bias = in.at(2),
-                                   .output = optional(in, 8),
-                                   .grad_residual = optional(c.outputs, 3),
-                                   .activation = Last});
+  weft::batch_norm_backward(c.on, backward_args(c, Last));
+}
+
+weft::gpu in_two_passes(const call& c) {
+  weft::detail::gpu_options options = options_of(c.on);
+  options.two_passes = true;
+  return weft::gpu{options};
+}
+
+void two_pass_train(const call& c) { weft::batch_norm_train(in_two_passes(c), train_args(c)); }
+void two_pass_backward(const call& c) { weft::batch_norm_backward(in_two_passes(c), backward_args(c)); }
+
+/// The stages of synchronized batch norm on one rank, whose message takes the start of the scratch memory.
+struct one_rank {
+  explicit one_rank(const call& c)
+      : message(static_cast<double*>(c.scratch), {3, c.inputs.at(0).extent(1)}),
+        on(c.on.with_scratch(message.data() + message.size(),
+                             c.scratch_bytes - static_cast<std::size_t>(message.size()) * sizeof(double))) {}
+
+  weft::view<double> message;
+  weft::gpu on;
+};
+
+void staged_train(const call& c) {
+  const auto [message, on] = one_rank(c);
+  const weft::batch_norm_train_args args = train_args(c);
+  weft::batch_norm_local_statistics(on, args, message);
+  weft::batch_norm_merge_statistics(on, args, message.unsqueeze(0));
+  weft::batch_norm_apply(on, args);
+}
+
+void staged_backward(const call& c) {
+  const auto [message, on] = one_rank(c);
+  const weft::batch_norm_backward_args args = backward_args(c);
+  weft::batch_norm_local_gradient_sums(on, args, message);
+  weft::batch_norm_apply_gradient(on, args, message);
 }
 
 void layer(const call& c) {
@@ -109,6 +153,10 @@ op_table norm_ops() {
           {"fused_train", train<activation::relu>},
           {"relu_backward", backward<activation::relu>},
           {"fused_backward", backward<activation::relu>},
+          {"staged_bn_train", staged_train},
+          {"staged_bn_backward", staged_backward},
+          {"two_pass_bn_train", two_pass_train},
+          {"two_pass_bn_backward", two_pass_backward},
           {"layer_norm", layer},
           {"layer_norm_backward", layer_backward},
           {"group_norm", group},

@@ -3,6 +3,9 @@ include(CMakePackageConfigHelpers)
 
 set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 install(TARGETS weft EXPORT weft-targets)
+if(WEFT_BUILD_C)
+  install(TARGETS weft_c EXPORT weft-targets)
+endif()
 install(DIRECTORY include/weft TYPE INCLUDE)
 install(EXPORT weft-targets NAMESPACE weft:: DESTINATION ${weft_package_dir})
 

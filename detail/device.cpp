@@ -6,6 +6,7 @@
 
 #include "cuda_status.hpp"
 #include "once_per.hpp"
+#include "recorder.hpp"
 
 namespace weft {
 namespace detail {
@@ -91,10 +92,12 @@ class kernel_launch {
     return static_cast<unsigned>(clusters) >= wanted;
   }
 
-  cudaError_t start(void** parameters) {
+  cudaError_t start(std::span<const kernel_parameter> parameters) {
     // It may overlap the end of the kernel before it, if its `await_earlier_kernels` was compiled in.
     if (is_recent_) add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
-    return cudaLaunchKernelExC(&config_, kernel_, parameters);
+    std::array<void*, max_kernel_parameters> addresses;
+    for (std::size_t i = 0; i < parameters.size(); ++i) addresses[i] = const_cast<void*>(parameters[i].address);
+    return cudaLaunchKernelExC(&config_, kernel_, addresses.data());
   }
 
  private:
@@ -107,12 +110,19 @@ class kernel_launch {
 }  // namespace
 
 void launch_kernel(const gpu& on, const char* op, const void* kernel, const launch_config& config,
-                   std::size_t shared_bytes, void** parameters) {
+                   std::size_t shared_bytes, std::span<const kernel_parameter> parameters) {
+  if (recorder* const recorded = options_of(on).recorded) {
+    recorded->take(op, {kernel, config, shared_bytes, {}}, parameters);
+    return;
+  }
   check_cuda(kernel_launch(on, op, kernel, config, shared_bytes).start(parameters), op, "launching a kernel");
 }
 
 bool launch_together(const gpu& on, const char* op, const void* kernel, const launch_config& config,
-                     std::size_t shared_bytes, void** parameters, unsigned cluster_size) {
+                     std::size_t shared_bytes, std::span<const kernel_parameter> parameters, unsigned cluster_size) {
+  if (recorder* const recorded = options_of(on).recorded) {
+    return recorded->take(op, {kernel, config, shared_bytes, cluster_size}, parameters);
+  }
   kernel_launch launch(on, op, kernel, config, shared_bytes);
   if (cluster_size == 0) {
     if (!launch.holds(config.grid.x, 1)) return false;

@@ -1,7 +1,8 @@
 // The checks on the memory behind an op's operands.
+#include "memory_checks.hpp"
+
 #include <algorithm>
 #include <limits>
-#include <weft/engine/problem.hpp>
 
 #include "message.hpp"
 #include "overlap.hpp"
@@ -99,6 +100,26 @@ void check_operands(Reach& reach, const char* op, std::span<const operand> opera
   }
 }
 
+void check_scratch_in(gpu_reach& reach, const gpu& on, const char* op, const char* name,
+                      std::span<const operand> operands) {
+  const gpu_options& options = options_of(on);
+  if (options.scratch_bytes == 0) return;
+  if (options.scratch_bytes > std::numeric_limits<std::int64_t>::max()) {
+    fail(error_code::invalid_argument, op, name, " of ", options.scratch_bytes, " bytes overflows the address space");
+  }
+  const operand scratch{.kind = operand_kind::tensor,
+                        .data = options.scratch,
+                        .element_size = 1,
+                        .own = row_major_layout({options.scratch_bytes}),
+                        .name = name,
+                        .written = true,
+                        .role = operand_role::scratch};
+  const region bytes = checked_region(reach, op, scratch);
+  for (const operand& one : operands) {
+    if (has_bytes(one)) check_apart(op, scratch, bytes, one, region_of(op, one));
+  }
+}
+
 }  // namespace
 
 void check_memory(const host& /*on*/, const char* op, std::span<const operand> operands) {
@@ -109,22 +130,13 @@ void check_memory(const host& /*on*/, const char* op, std::span<const operand> o
 void check_memory(const gpu& on, const char* op, std::span<const operand> operands) {
   gpu_reach reach(on, op);
   check_operands(reach, op, operands);
-  const gpu_options& options = options_of(on);
-  if (options.scratch_bytes == 0) return;
-  if (options.scratch_bytes > std::numeric_limits<std::int64_t>::max()) {
-    fail(error_code::invalid_argument, op, "scratch of ", options.scratch_bytes, " bytes overflows the address space");
-  }
-  const operand scratch{.kind = operand_kind::tensor,
-                        .data = options.scratch,
-                        .element_size = 1,
-                        .own = row_major_layout({options.scratch_bytes}),
-                        .name = "scratch",
-                        .written = true,
-                        .role = operand_role::scratch};
-  const region bytes = checked_region(reach, op, scratch);
-  for (const operand& one : operands) {
-    if (has_bytes(one)) check_apart(op, scratch, bytes, one, region_of(op, one));
-  }
+  // A recording's scratch memory is a stand-in. The real one is checked at each replay.
+  if (options_of(on).recorded == nullptr) check_scratch_in(reach, on, op, "scratch", operands);
+}
+
+void check_scratch(const gpu& on, const char* op, const char* name, std::span<const operand> operands) {
+  gpu_reach reach(on, op);
+  check_scratch_in(reach, on, op, name, operands);
 }
 
 }  // namespace weft::detail

@@ -16,6 +16,14 @@ weft_add_example(agents agents.cu)
 weft_add_example(batch_norm batch_norm.cpp)
 weft_add_example(active_tiles active_tiles.cu)
 
+if(WEFT_BUILD_C)
+  add_executable(c_api c_api.c)
+  target_link_libraries(c_api PRIVATE weft::weft_c CUDA::cudart_static)
+  target_compile_definitions(c_api PRIVATE WITH_CUDA)
+  set_target_properties(c_api PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  weft_enable_warnings(c_api)
+endif()
+
 # These are built only with the tests, which keeps the demo quick.
 if(BUILD_TESTING)
   foreach(example IN ITEMS adam broadcast_backward dropout images own_norm quantize_fp8 softmax thrust_and_mdspan)

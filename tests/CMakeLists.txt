@@ -16,13 +16,21 @@ function(weft_add_test name label)
   endif()
 endfunction()
 
-# The unit tests are one program. Each file and suite runs in a process of its own.
-add_executable(weft_tests support/layouts.cpp support/main.cpp support/norm_model.cpp support/plans.cpp support/sums.cu support/tensor.cpp
-  support/testing.cpp support/tile_walks.cpp)
-target_link_libraries(weft_tests PRIVATE weft::weft doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_definitions(weft_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+function(weft_add_disabled_test name label)
+  weft_add_test(${name} ${label} ${CMAKE_COMMAND} -E false)
+  set_tests_properties(${name} PROPERTIES DISABLED ON)
+endfunction()
+
+add_library(weft_test_support STATIC support/layouts.cpp support/norm_model.cpp support/split_batch.cpp support/tensor.cpp
+  support/testing.cpp)
+target_link_libraries(weft_test_support PUBLIC weft::weft doctest::doctest Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_definitions(weft_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The host code of the tests takes longer to optimize than to run.
-target_compile_options(weft_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_compile_options(weft_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+
+# The unit tests are one program. Each file and suite runs in a process of its own.
+add_executable(weft_tests support/main.cpp support/plans.cpp support/sums.cu support/tile_walks.cpp)
+target_link_libraries(weft_tests PRIVATE weft_test_support)
 
 function(weft_add_test_file file)
   target_sources(weft_tests PRIVATE ${file})
@@ -49,6 +57,7 @@ weft_add_test_file(batch_norm_layouts_test.cpp host gpu)
 weft_add_test_file(normalize_test.cu host gpu)
 weft_add_test_file(fused_norm_test.cpp host gpu)
 weft_add_test_file(norms_test.cpp host gpu)
+weft_add_test_file(sync_batch_norm_test.cpp host gpu)
 weft_add_test_file(teams_test.cu gpu)
 weft_add_test_file(capture_test.cpp gpu)
 weft_add_test_file(context_test.cpp gpu driver)
@@ -67,8 +76,12 @@ if(EXISTS ${weft_dlpack_copy})
   weft_add_test(example.dlpack.host host dlpack host)
   weft_add_test(example.dlpack.gpu gpu dlpack gpu)
 else()
-  weft_add_test(dlpack host ${CMAKE_COMMAND} -E false)
-  set_tests_properties(dlpack PROPERTIES DISABLED ON)
+  weft_add_disabled_test(dlpack host)
+endif()
+
+add_subdirectory(ranks)
+if(WEFT_BUILD_C)
+  add_subdirectory(c_api)
 endif()
 
 foreach(executor IN ITEMS host gpu)
@@ -126,5 +139,6 @@ if(WEFT_INSTALL)
   cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH toolkit)
   weft_add_test(package host ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
     -DWORK=${CMAKE_CURRENT_BINARY_DIR}/package -DGENERATOR=${CMAKE_GENERATOR} -DCXX=${CMAKE_CXX_COMPILER}
-    -DNVCC=${CMAKE_CUDA_COMPILER} -DTOOLKIT=${toolkit} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+    -DNVCC=${CMAKE_CUDA_COMPILER} -DTOOLKIT=${toolkit} -DWITH_C=${WEFT_BUILD_C}
+    -DCC=${CMAKE_C_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
 endif()

@@ -7,12 +7,13 @@ cd "$root"
 source tools/setup.sh
 need_toolchain
 need_doctest
+need_mpi
 need_torch
 [[ -x $tools/lint/bin/ruff ]] || pip_install lint ruff mypy
 
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
-files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
+files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
 shellcheck -x run tools/*.sh bench/*.sh .ci/run
 "$tools/lint/bin/ruff" format --check .
 "$tools/lint/bin/ruff" check .
@@ -27,8 +28,14 @@ for folder in $("$python" -c 'from torch.utils.cpp_extension import include_path
 done
 cmake -Dweft_dlpack_dir="$tools/dlpack" -DWEFT_TORCH_PYTHON="$python" -P cmake/dlpack.cmake
 flags+=(-isystem "$tools/dlpack")
+for word in $("${MPI_HOME:+$MPI_HOME/bin/}mpicxx" -show); do
+  if [[ $word == -I* ]]; then flags+=(-isystem "${word#-I}"); fi
+done
 tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} -- "${flags[@]}" "$@"; }
 status=0
-files '*.cpp' | tidy || status=1
+files '*.c' | tidy -std=c99 -DWITH_CUDA || status=1
+unreadable=()
+echo '#include <nccl.h>' | "${CXX:-g++}" -E -x c++ "${flags[@]}" - &>/dev/null || unreadable=(':!*/nccl_test.cpp')
+files '*.cpp' "${unreadable[@]}" | tidy || status=1
 files '*.cu' | tidy -x cuda --cuda-host-only --cuda-path="$cuda" --cuda-gpu-arch=sm_80 -nocudalib -Wno-unknown-cuda-version || status=1
 exit $status

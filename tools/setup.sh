@@ -86,6 +86,15 @@ need_doctest() {
   fi
 }
 
+# A launcher and a library from different MPIs do not work together, so CMake is pointed at an installed one as a whole.
+need_mpi() {
+  if has mpiexec && has mpicxx && [[ ! -d $tools/mpi ]]; then return; fi
+  if [[ ! -x $tools/mpi/bin/mpiexec ]]; then
+    if [[ $conda ]]; then conda_install mpi mpich; else pip_install mpi mpich; fi
+  fi
+  export MPI_HOME=$tools/mpi MPICH_CXX=${CXX:-g++}
+}
+
 # Sets $python to the first Python in which the statement $1 succeeds.
 find_python() {
   for python in "${WEFT_PYTHON:-python3}" "$tools/torch/bin/python" "$tools/cuda-torch/bin/python"; do

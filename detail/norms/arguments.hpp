@@ -45,7 +45,7 @@ class argument_list {
 
   const char* op_;
   const any_const_view& input_;
-  short_list<operand, 13> operands_;
+  short_list<operand, 14> operands_;
 };
 
 }  // namespace weft::detail

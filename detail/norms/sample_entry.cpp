@@ -3,6 +3,7 @@
 #include <weft/norms.hpp>
 
 #include "../message.hpp"
+#include "entries.hpp"
 #include "typed.hpp"
 
 namespace weft {
@@ -171,22 +172,13 @@ std::size_t call(const On& on, const char* op, const Args& args, purpose aim) {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
-#define WEFT_DETAIL_DEFINE(name)                                                              \
-  void name(const gpu& on, const name##_args& args) { call(on, #name, args, purpose::run); }  \
-  void name(const host& on, const name##_args& args) { call(on, #name, args, purpose::run); } \
-  std::size_t name##_scratch_bytes(const gpu& on, const name##_args& args) {                  \
-    return call(on, #name, args, purpose::measure);                                           \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
-
-WEFT_DETAIL_DEFINE(layer_norm)
-WEFT_DETAIL_DEFINE(layer_norm_backward)
-WEFT_DETAIL_DEFINE(rms_norm)
-WEFT_DETAIL_DEFINE(rms_norm_backward)
-WEFT_DETAIL_DEFINE(group_norm)
-WEFT_DETAIL_DEFINE(group_norm_backward)
-WEFT_DETAIL_DEFINE(instance_norm)
-WEFT_DETAIL_DEFINE(instance_norm_backward)
+WEFT_DETAIL_DEFINE_NORM(layer_norm)
+WEFT_DETAIL_DEFINE_NORM(layer_norm_backward)
+WEFT_DETAIL_DEFINE_NORM(rms_norm)
+WEFT_DETAIL_DEFINE_NORM(rms_norm_backward)
+WEFT_DETAIL_DEFINE_NORM(group_norm)
+WEFT_DETAIL_DEFINE_NORM(group_norm_backward)
+WEFT_DETAIL_DEFINE_NORM(instance_norm)
+WEFT_DETAIL_DEFINE_NORM(instance_norm_backward)
 
 }  // namespace weft

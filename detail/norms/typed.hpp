@@ -5,6 +5,7 @@
 #include <weft/batch_norm.hpp>
 #include <weft/engine/runtime.hpp>
 
+#include "../purpose.hpp"
 #include "arguments.hpp"
 
 #ifndef WEFT_DETAIL_ELEMENT
@@ -12,8 +13,6 @@
 #endif
 
 namespace weft::detail {
-
-enum class purpose : bool { measure, run };
 
 struct channel_geometry {
   const char* op;
@@ -60,7 +59,8 @@ std::size_t run_typed(const On& on, purpose aim, const sample_backward& args);
 template <class On, class Args, class... More>
 std::size_t run_checked(const On& on, purpose aim, const argument_list& checked, const Args& args,
                         const More&... more) {
-  if (aim == purpose::run) check_memory(on, checked.op(), checked.operands());
+  if (aim != purpose::measure) check_memory(on, checked.op(), checked.operands());
+  if (aim == purpose::check) return 0;
   return scratch_to_provide(dispatch<__half, __nv_bfloat16, float, double>(
       args.input.dtype(), [&]<class T>() { return run_typed<T>(on, aim, args, more...); }));
 }

@@ -23,6 +23,8 @@ struct scratch_allocator {
   void (*release)(void* memory) = nullptr;
 };
 
+class recorder;
+
 struct gpu_options {
   cudaStream_t stream = nullptr;
   grid_limits limits{};
@@ -31,6 +33,8 @@ struct gpu_options {
   std::size_t scratch_bytes = 0;
   scratch_allocator allocator{};
   bool independent_blocks = false;
+  bool two_passes = false;       ///< a normalize takes its fallback, which the benchmark compares with
+  recorder* recorded = nullptr;  ///< if set, it takes the launches in the place of the stream
 };
 
 }  // namespace detail

@@ -26,3 +26,10 @@ foreach(with_kernels IN ITEMS ON OFF)
   run(${CMAKE_COMMAND} --build ${consumer})
   run(${consumer}/consumer)
 endforeach()
+
+if(WITH_C)
+  run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/c -B ${WORK}/c -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${WORK}/moved
+    -DCMAKE_C_COMPILER=${CC} -DCUDAToolkit_ROOT=${TOOLKIT} -DEXAMPLES=${SOURCE}/examples)
+  run(${CMAKE_COMMAND} --build ${WORK}/c)
+  run(${WORK}/c/consumer host)
+endif()

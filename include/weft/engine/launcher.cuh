@@ -33,8 +33,9 @@ int registers_of(void (*kernel)(Parameters...), const char* op) {
 template <class... Parameters>
 void launch(const gpu& on, const char* op, void (*kernel)(Parameters...), const launch_config& config,
             std::size_t shared_bytes, const std::type_identity_t<Parameters>&... arguments) {
-  void* addresses[] = {const_cast<void*>(static_cast<const void*>(__builtin_addressof(arguments)))...};
-  launch_kernel(on, op, reinterpret_cast<const void*>(kernel), config, shared_bytes, addresses);
+  static_assert(sizeof...(Parameters) <= max_kernel_parameters, "weft: an op has too many inputs for one kernel");
+  const kernel_parameter parameters[] = {__builtin_addressof(arguments)...};
+  launch_kernel(on, op, reinterpret_cast<const void*>(kernel), config, shared_bytes, parameters);
 }
 
 }  // namespace weft::detail

@@ -59,7 +59,7 @@ struct resident_family<
         return false;
       const scratch memory(on, op, plan.scratch_bytes);
       how.scratch = reinterpret_cast<std::uint64_t>(memory.data());
-      void* parameters[] = {&what, &how};
+      const kernel_parameter parameters[] = {&what, &how};
       if (plan.joined_by != teamwork::block) {
         const int cluster = plan.joined_by == teamwork::cluster ? plan.team.value : 0;
         return launch_together(on, op, kernel(plan.crosswise), plan.launch, plan.shared_bytes, parameters,
@@ -76,6 +76,7 @@ template <class Job>
 std::size_t run_normalize(const gpu& on, const problem& work, const Job& job, goal wanted) {
   using family = resident_family<Job>;
   typename family::arguments arguments;
+  if (options_of(on).two_passes) return normalize_in_passes(on, work, job, wanted);
   const checks addresses = wanted == goal::measure ? checks::shapes_only : checks::all;
   const bool resident = wanted != goal::groups_only && family::plan(on, work, addresses, arguments);
   if (resident && wanted == goal::all && family::launch(on, work.op, job, arguments)) return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <weft/executor.hpp>
 
 namespace weft::detail {
@@ -38,13 +39,25 @@ device_facts facts_for(const gpu& on, const char* op);
 /// The facts of a kernel on the current device.
 const kernel_facts& facts_for(const void* kernel, const char* op);
 
+/// An argument of a kernel. It has a size so that a launch can be kept for later.
+struct kernel_parameter {
+  const void* address = nullptr;
+  std::size_t bytes = 0;
+
+  kernel_parameter() = default;
+  template <class T>
+  kernel_parameter(const T* value) : address(value), bytes(sizeof(T)) {}
+};
+
+inline constexpr std::size_t max_kernel_parameters = 64;
+
 void launch_kernel(const gpu& on, const char* op, const void* kernel, const launch_config& config,
-                   std::size_t shared_bytes, void** parameters);
+                   std::size_t shared_bytes, std::span<const kernel_parameter> parameters);
 
 /// Blocks that wait for each other must run together: in clusters of this size, or for 0 in a cooperative grid.
 /// Returns false, having launched nothing, if the stream's share of the GPU cannot hold them.
 bool launch_together(const gpu& on, const char* op, const void* kernel, const launch_config& config,
-                     std::size_t shared_bytes, void** parameters, unsigned cluster_size);
+                     std::size_t shared_bytes, std::span<const kernel_parameter> parameters, unsigned cluster_size);
 
 /// Scratch memory starts on this boundary, and the arrays within it are laid out in multiples of it.
 inline constexpr std::size_t scratch_alignment = 256;

@@ -1,0 +1,93 @@
+// The checks on the dtypes, and the way from each to its compiled instance.
+#include <array>
+
+#include "../message.hpp"
+#include "typed.hpp"
+
+namespace weft::detail {
+namespace {
+
+void require(const char* op, const char* name, const any_const_view& one) {
+  if (!one) fail(error_code::missing_argument, op, name, " is absent, but is required");
+}
+
+void require_compiled(const char* op, const char* name, const any_const_view& one) {
+  require(op, name, one);
+  if (any_types::has(one.dtype())) return;
+  fail(error_code::bad_dtype, op, name, " has dtype ", one.dtype(),
+       ", not float16, bfloat16, float32, float64, int32, int64 or uint8");
+}
+
+void require_dtype(const char* op, const char* name, const any_const_view& one, dtype wanted, dtype of_input) {
+  require(op, name, one);
+  if (one.dtype() == wanted) return;
+  fail(error_code::bad_dtype, op, name, " has dtype ", one.dtype(), ", but ", of_input, " input needs ", wanted);
+}
+
+template <class On, class Args>
+std::size_t perform_as(dtype type, const On& on, const char* op, const Args& args, purpose aim) {
+  return any_types::dispatch(type, [&]<class T>() { return perform_typed<T>(on, op, args, aim); });
+}
+
+}  // namespace
+
+std::int64_t size_of(dtype type) {
+  return dispatch<double, float, __half, __nv_bfloat16, __nv_fp8_e4m3, __nv_fp8_e5m2, std::int8_t, std::int16_t,
+                  std::int32_t, std::int64_t, std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t, bool>(
+      type, []<class T>() { return std::int64_t{sizeof(T)}; });
+}
+
+template <executor On>
+std::size_t perform(const On& on, const arithmetic_args& args, purpose aim) {
+  constexpr std::array names = {"add", "subtract", "multiply", "divide"};
+  const char* const op = names.at(static_cast<std::size_t>(args.kind));
+  const dtype type = args.a.dtype();
+  require_compiled(op, "input 0", args.a);
+  require_dtype(op, "input 1", args.b, type, type);
+  require_dtype(op, "output", args.output, type, type);
+  return perform_as(type, on, op, args, aim);
+}
+
+template <executor On>
+std::size_t perform(const On& on, const relu_args& args, purpose aim) {
+  const char* const op = "relu";
+  const dtype type = args.input.dtype();
+  require_compiled(op, "input", args.input);
+  require_dtype(op, "output", args.output, type, type);
+  return perform_as(type, on, op, args, aim);
+}
+
+template <executor On>
+std::size_t perform(const On& on, const copy_args& args, purpose aim) {
+  const char* const op = "copy";
+  require(op, "input", args.input);
+  require(op, "output", args.output);
+  if (args.input.dtype() == args.output.dtype()) return copy_bits(on, op, args, aim);
+  require_compiled(op, "input", args.input);
+  require_compiled(op, "output", args.output);
+  return perform_as(args.input.dtype(), on, op, args, aim);
+}
+
+template <executor On>
+std::size_t perform(const On& on, const total_args& args, purpose aim) {
+  const char* const op = args.is_mean ? "mean" : "sum";
+  const dtype type = args.input.dtype();
+  require_compiled(op, "input", args.input);
+  const bool whole = any_types::dispatch(type, []<class T>() { return std::is_integral_v<T>; });
+  if (whole && args.is_mean) {
+    fail(error_code::bad_dtype, op, "input has dtype ", type, ", not float16, bfloat16, float32 or float64");
+  }
+  require_dtype(op, "output", args.output, whole ? dtype::int64 : type, type);
+  return perform_as(type, on, op, args, aim);
+}
+
+template std::size_t perform(const gpu&, const arithmetic_args&, purpose);
+template std::size_t perform(const host&, const arithmetic_args&, purpose);
+template std::size_t perform(const gpu&, const relu_args&, purpose);
+template std::size_t perform(const host&, const relu_args&, purpose);
+template std::size_t perform(const gpu&, const copy_args&, purpose);
+template std::size_t perform(const host&, const copy_args&, purpose);
+template std::size_t perform(const gpu&, const total_args&, purpose);
+template std::size_t perform(const host&, const total_args&, purpose);
+
+}  // namespace weft::detail

@@ -1,0 +1,145 @@
+// The steps of synchronized batch norm that take one thread a channel.
+#include <weft/normalize.cuh>
+
+#include "channel_terms.hpp"
+#include "sync_stages.hpp"
+
+namespace weft::detail {
+
+/// Every rank's statistics of one channel.
+struct rank_statistics {
+  std::uint64_t first;
+  std::uint64_t row_bytes;
+  std::int64_t ranks;
+
+  [[nodiscard]] WEFT_HOST_DEVICE double count(std::int64_t rank) const { return at(rank, 0); }
+  [[nodiscard]] WEFT_HOST_DEVICE double mean(std::int64_t rank) const { return at(rank, 1); }
+  [[nodiscard]] WEFT_HOST_DEVICE double squares(std::int64_t rank) const { return at(rank, 2); }
+
+ private:
+  [[nodiscard]] WEFT_HOST_DEVICE double at(std::int64_t rank, std::int64_t row) const {
+    return element_at<double>(first + static_cast<std::uint64_t>(rank * message_rows + row) * row_bytes);
+  }
+};
+
+/// A per-group input whose values are those.
+struct gathered_operand {
+  view<const double> gathered;
+};
+
+struct gathered_source {
+  using value = rank_statistics;
+  std::uint64_t row_bytes;
+  std::int64_t ranks;
+
+  [[nodiscard]] WEFT_HOST_DEVICE value at(std::uint64_t address) const { return {address, row_bytes, ranks}; }
+};
+
+template <>
+struct input_traits<gathered_operand> {
+  using element = rank_statistics;
+  static operand erase(const gathered_operand& in) {
+    return erase_memory<double>(operand_kind::lookup, in.gathered.data(), row_major_layout({in.gathered.extent(2)}));
+  }
+  static gathered_source source(const gathered_operand& in) {
+    return {static_cast<std::uint64_t>(in.gathered.extent(2)) * sizeof(double), in.gathered.extent(0)};
+  }
+};
+
+/// Plain loops in rank order, so that no plan decides the rounding, and all ranks get the same bits.
+template <class Real>
+struct finish_merge {
+  double momentum, eps;
+
+  struct result {
+    bool no_coefficients;
+    Real running_mean, running_var, save_mean, save_invstd;
+  };
+
+  WEFT_HOST_DEVICE result operator()(double count, const rank_statistics& of, Real old_mean, Real old_variance) const {
+    const double divisor = count > 0 ? count : 1;
+    double mean = 0;
+    for (std::int64_t rank = 0; rank < of.ranks; ++rank) mean += of.count(rank) * of.mean(rank);
+    mean /= divisor;
+    double squares = 0;
+    for (std::int64_t rank = 0; rank < of.ranks; ++rank) {
+      const double apart = of.mean(rank) - mean;
+      squares += of.squares(rank) + of.count(rank) * apart * apart;
+    }
+    return {{},
+            count > 0 ? blend(old_mean, mean) : old_mean,
+            count > 1 ? blend(old_variance, squares / (count - 1)) : old_variance,
+            static_cast<Real>(mean),
+            static_cast<Real>(inverse_deviation(squares / divisor, eps))};
+  }
+
+ private:
+  [[nodiscard]] WEFT_HOST_DEVICE Real blend(Real old, double found) const {
+    return static_cast<Real>((1 - momentum) * old + momentum * found);
+  }
+};
+
+template <class Real>
+struct spread_sums {
+  double count;
+
+  struct result {
+    bool no_coefficients;
+    double count, dy, dy_normalized_x;
+    Real grad_bias, grad_weight;
+  };
+
+  WEFT_HOST_DEVICE result operator()(Real dy, Real dy_normalized_x) const {
+    return {{}, count, dy, dy_normalized_x, dy, dy_normalized_x};
+  }
+};
+
+struct no_elements {
+  template <class... Values>
+  void operator()(const Values&... values) const;
+};
+
+/// Sums the rows, and gives each channel's sum to a `per_group` step. Unlike a map, that runs exactly once, and stores
+/// to vectors that may be absent or narrow.
+template <class On, class Real, class Step>
+std::size_t for_each_channel(const On& on, purpose aim, const char* op, const view<const Real>& rows,
+                             const Step& step) {
+  const auto first_pass = [&](const problem& work, const auto& job) {
+    return normalize_in_passes<false>(on, work, job, aim == purpose::run ? goal::groups_only : goal::measure);
+  };
+  return with_normalize(on, op, checks::shapes_only, first_pass, outs(view<Real>{nullptr, rows.shape()}),
+                        summarize(sum{}, {0}, rows), step, per_element(no_elements{}));
+}
+
+template <class Real, class On>
+std::size_t merge_ranks(const On& on, purpose aim, const batch_norm_train_args& args, const channel_geometry& geometry,
+                        const view<const double>& gathered) {
+  return for_each_channel(on, aim, geometry.op, gathered.select(1, 0),
+                          per_group(outs(write_as<Real>(args.running_mean), write_as<Real>(args.running_var),
+                                         write_as<Real>(args.save_mean), write_as<Real>(args.save_invstd)),
+                                    finish_merge<Real>{args.momentum, args.eps}, gathered_operand{gathered},
+                                    read_as<Real>(args.running_mean), read_as<Real>(args.running_var)));
+}
+
+template <class Real, class On>
+std::size_t publish_sums(const On& on, purpose aim, const batch_norm_backward_args& args,
+                         const channel_geometry& geometry, const view<const Real>& sums, const view<double>& local) {
+  return for_each_channel(
+      on, aim, geometry.op, sums.slice(0, 0, 1),
+      per_group(outs(local.select(0, 0), local.select(0, 1), local.select(0, 2), write_as<Real>(args.grad_bias),
+                     write_as<Real>(args.grad_weight)),
+                spread_sums<Real>{static_cast<double>(geometry.count)}, read_as<Real>(sums.select(0, 1))));
+}
+
+#define WEFT_DETAIL_INSTANTIATE_CHANNELS(Real, On)                                                                  \
+  template std::size_t merge_ranks<Real>(const On&, purpose, const batch_norm_train_args&, const channel_geometry&, \
+                                         const view<const double>&);                                                \
+  template std::size_t publish_sums(const On&, purpose, const batch_norm_backward_args&, const channel_geometry&,   \
+                                    const view<const Real>&, const view<double>&)
+
+WEFT_DETAIL_INSTANTIATE_CHANNELS(float, gpu);
+WEFT_DETAIL_INSTANTIATE_CHANNELS(float, host);
+WEFT_DETAIL_INSTANTIATE_CHANNELS(double, gpu);
+WEFT_DETAIL_INSTANTIATE_CHANNELS(double, host);
+
+}  // namespace weft::detail

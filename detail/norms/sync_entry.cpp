@@ -1,0 +1,277 @@
+// The public stages of synchronized batch norm, their checks, and the whole step over a transport.
+#include <algorithm>
+#include <weft/detail/transport.hpp>
+#include <weft/engine/convert.hpp>
+#include <weft/sync_batch_norm.hpp>
+
+#include "../message.hpp"
+#include "batch_arguments.hpp"
+#include "sync_stages.hpp"
+
+namespace weft {
+namespace {
+
+using namespace detail;
+
+/// Scratch memory for an array that outlasts some inner ops, and an executor that gives those the rest.
+template <class On, class T>
+class scratch_array {
+ public:
+  static std::size_t bytes(const dims& shape, std::size_t inner) {
+    return own_bytes(shape) + scratch_to_provide(inner);
+  }
+
+  scratch_array(const On& on, const char* op, const dims& shape, std::size_t inner)
+      : memory_(on, op, bytes(shape, inner)), array_(reinterpret_cast<T*>(memory_.data()), shape), inner_(on) {
+    if constexpr (std::is_same_v<On, gpu>) {
+      inner_ = on.with_scratch(memory_.data() + own_bytes(shape), scratch_to_provide(inner));
+    }
+  }
+
+  [[nodiscard]] const view<T>& array() const { return array_; }
+  [[nodiscard]] const On& inner() const { return inner_; }
+
+ private:
+  static std::size_t own_bytes(const dims& shape) {
+    return aligned_scratch(static_cast<std::size_t>(product(shape)) * sizeof(T));
+  }
+
+  scratch memory_;
+  view<T> array_;
+  On inner_;
+};
+
+/// One rank's checked arguments, and the stages on them.
+template <class Args>
+class stages {
+ public:
+  stages(const char* op, const Args& args) : args_(args), checked_(op, args, batch_part::one_rank) {
+    require_full_precision("save_mean", args.save_mean);
+    require_full_precision("save_invstd", args.save_invstd);
+  }
+
+  [[nodiscard]] const char* op() const { return checked_.op(); }
+  [[nodiscard]] dims message_shape() const { return {message_rows, geometry().channels}; }
+  [[nodiscard]] dims gathered_shape(std::int64_t ranks) const {
+    if (ranks < 1) fail(error_code::bad_shape, op(), "there are ", ranks, " ranks, but must be one at least");
+    return {ranks, message_rows, geometry().channels};
+  }
+
+  template <class On>
+  void check(const On& on) const {
+    check_memory(on, op(), checked_.operands());
+  }
+
+  /// The same with what is exchanged.
+  template <class On, class T>
+  void check(const On& on, const char* name, const view<T>& message, const dims& shape) const {
+    if (message.shape() != shape) {
+      fail(error_code::bad_shape, op(), name, " has shape ", message.shape(), ", not ", shape, " for input's shape ",
+           args_.input.shape());
+    }
+    const dims dense = row_major_layout(shape).strides;
+    for (std::int64_t axis = 0; axis < shape.size(); ++axis) {
+      if (message.size() == 0 || shape[axis] == 1 || message.stride(axis) == dense[axis]) continue;
+      fail(error_code::bad_shape, op(), name, " has strides ", message.strides(), ", but must be row-major");
+    }
+    short_list<operand, 16> all;
+    for (const operand& one : checked_.operands()) all.push_back(one);
+    all.push_back({.kind = operand_kind::tensor,
+                   .data = message.data(),
+                   .element_size = sizeof(double),
+                   .alignment = alignof(double),
+                   .own = layout_of(message),
+                   .name = name,
+                   .written = !std::is_const_v<T>,
+                   .role = operand_role::scratch});
+    check_memory(on, op(), all);
+  }
+
+  template <class On>
+  std::size_t summarize(const On& on, purpose aim, const view<double>& local) const {
+    return typed([&]<class T>() { return summarize_part<T>(on, aim, args_, geometry(), local); });
+  }
+
+  template <class On>
+  std::size_t merge(const On& on, purpose aim, const view<const double>& gathered) const {
+    return typed([&]<class T>() { return merge_ranks<widened<T>>(on, aim, args_, geometry(), gathered); });
+  }
+
+  template <class On>
+  std::size_t apply(const On& on, purpose aim) const {
+    return typed([&]<class T>() { return apply_saved<T>(on, aim, args_, geometry()); });
+  }
+
+  /// The sums are the gradients of the bias and the weight, so the ordinary backward finds them, in full precision.
+  template <class On>
+  std::size_t sum_gradients(const On& on, purpose aim, const view<double>& local) const {
+    return typed([&]<class T>() {
+      using real = widened<T>;
+      const auto run = [&](const On& where, purpose now, const view<real>& sums) {
+        Args only_sums = args_;
+        only_sums.grad_input = only_sums.grad_residual = {};
+        only_sums.grad_bias = sums.select(0, 0);
+        only_sums.grad_weight = sums.select(0, 1);
+        const std::size_t first = run_typed<T>(where, now, only_sums, geometry());
+        return std::max(first, publish_sums<real>(where, now, args_, geometry(), sums, local));
+      };
+      const dims shape{2, geometry().channels};
+      const std::size_t inner = run(on, purpose::measure, {nullptr, shape});
+      if (aim == purpose::run) {
+        const scratch_array<On, real> sums(on, op(), shape, inner);
+        run(sums.inner(), aim, sums.array());
+      }
+      return scratch_array<On, real>::bytes(shape, inner);
+    });
+  }
+
+  template <class On>
+  std::size_t apply_gradient(const On& on, purpose aim, const view<const double>& totals) const {
+    return typed([&]<class T>() { return apply_totals<T>(on, aim, args_, geometry(), totals); });
+  }
+
+ private:
+  [[nodiscard]] const channel_geometry& geometry() const { return checked_.geometry(); }
+
+  template <class F>
+  [[nodiscard]] std::size_t typed(const F& f) const {
+    return geometry().channels == 0 ? 0 : dispatch<__half, __nv_bfloat16, float, double>(args_.input.dtype(), f);
+  }
+
+  /// They carry the statistics from one stage to the next.
+  void require_full_precision(const char* name, const any_const_view& saved) const {
+    if (saved.dtype() == dtype::float32 || saved.dtype() == dtype::float64) return;
+    fail(error_code::bad_dtype, op(), name, " has dtype ", saved.dtype(), ", but across ranks it needs float32");
+  }
+
+  const Args& args_;
+  batch_arguments checked_;
+};
+
+using forward_stages = stages<batch_norm_train_args>;
+using backward_stages = stages<batch_norm_backward_args>;
+using message_buffer = scratch_array<gpu, double>;
+
+template <class On>
+void local_statistics(const On& on, const batch_norm_train_args& args, const view<double>& local) {
+  const forward_stages step("batch_norm_local_statistics", args);
+  step.check(on, "local", local, step.message_shape());
+  step.summarize(on, purpose::run, local);
+}
+
+template <class On>
+void merge_statistics(const On& on, const batch_norm_train_args& args, const view<const double>& gathered) {
+  const forward_stages step("batch_norm_merge_statistics", args);
+  step.check(on, "gathered", gathered, step.gathered_shape(gathered.rank() == 3 ? gathered.extent(0) : 1));
+  step.merge(on, purpose::run, gathered);
+}
+
+template <class On>
+void apply_statistics(const On& on, const batch_norm_train_args& args) {
+  const forward_stages step("batch_norm_apply", args);
+  step.check(on);
+  step.apply(on, purpose::run);
+}
+
+template <class On>
+void local_gradient_sums(const On& on, const batch_norm_backward_args& args, const view<double>& local) {
+  const backward_stages step("batch_norm_local_gradient_sums", args);
+  step.check(on, "local", local, step.message_shape());
+  step.sum_gradients(on, purpose::run, local);
+}
+
+template <class On>
+void apply_gradient(const On& on, const batch_norm_backward_args& args, const view<const double>& totals) {
+  const backward_stages step("batch_norm_apply_gradient", args);
+  step.check(on, "totals", totals, step.message_shape());
+  step.apply_gradient(on, purpose::run, totals);
+}
+
+std::size_t most_for_a_stage(const gpu& on, const forward_stages& step, std::int64_t ranks) {
+  return std::max({step.summarize(on, purpose::measure, {nullptr, step.message_shape()}),
+                   step.merge(on, purpose::measure, {nullptr, step.gathered_shape(ranks)}),
+                   step.apply(on, purpose::measure)});
+}
+
+std::size_t most_for_a_stage(const gpu& on, const backward_stages& step) {
+  const view<double> message{nullptr, step.message_shape()};
+  return std::max(step.sum_gradients(on, purpose::measure, message),
+                  step.apply_gradient(on, purpose::measure, message));
+}
+
+rank_place checked_place(const transport& link, const char* op) {
+  rank_place place;
+  if (const char* const why = link.locate(place)) {
+    fail(error_code::invalid_argument, op, "the communicator cannot be used: ", why);
+  }
+  if (const int current = current_device(op); current != place.device) {
+    fail(error_code::invalid_argument, op, "the communicator is on GPU ", place.device, ", but the current one is ",
+         current);
+  }
+  return place;
+}
+
+void check_collective(const char* why, const char* op, const char* collective) {
+  if (why != nullptr) fail(error_code::cuda_failure, op, "the ", collective, " failed: ", why);
+}
+
+constexpr const char* train_op = "sync_batch_norm_train";
+constexpr const char* backward_op = "sync_batch_norm_backward";
+
+}  // namespace
+
+void detail::run_across(const gpu& on, const transport& link, const batch_norm_train_args& args) {
+  const forward_stages step(train_op, args);
+  const rank_place place = checked_place(link, train_op);
+  step.check(on);
+  const message_buffer all(on, train_op, step.gathered_shape(place.ranks), most_for_a_stage(on, step, place.ranks));
+  const view<double> mine = all.array().select(0, place.rank);
+  step.summarize(all.inner(), purpose::run, mine);
+  check_collective(link.all_gather(mine.data(), all.array().data(), static_cast<std::size_t>(mine.size()), on.stream()),
+                   train_op, "all-gather");
+  step.merge(all.inner(), purpose::run, all.array());
+  step.apply(all.inner(), purpose::run);
+}
+
+void detail::run_across(const gpu& on, const transport& link, const batch_norm_backward_args& args) {
+  const backward_stages step(backward_op, args);
+  (void)checked_place(link, backward_op);
+  step.check(on);
+  const message_buffer sums(on, backward_op, step.message_shape(), most_for_a_stage(on, step));
+  step.sum_gradients(sums.inner(), purpose::run, sums.array());
+  check_collective(link.all_sum(sums.array().data(), static_cast<std::size_t>(sums.array().size()), on.stream()),
+                   backward_op, "all-reduce");
+  step.apply_gradient(sums.inner(), purpose::run, sums.array());
+}
+
+std::size_t sync_batch_norm_train_scratch_bytes(const gpu& on, const batch_norm_train_args& args, std::int64_t ranks) {
+  const forward_stages step(train_op, args);
+  return scratch_to_provide(message_buffer::bytes(step.gathered_shape(ranks), most_for_a_stage(on, step, ranks)));
+}
+
+std::size_t sync_batch_norm_backward_scratch_bytes(const gpu& on, const batch_norm_backward_args& args) {
+  const backward_stages step(backward_op, args);
+  return scratch_to_provide(message_buffer::bytes(step.message_shape(), most_for_a_stage(on, step)));
+}
+
+#define WEFT_DETAIL_DEFINE_STAGES(On)                                                                                  \
+  void batch_norm_local_statistics(const On& on, const batch_norm_train_args& args, const view<double>& local) {       \
+    local_statistics(on, args, local);                                                                                 \
+  }                                                                                                                    \
+  void batch_norm_merge_statistics(const On& on, const batch_norm_train_args& args,                                    \
+                                   const view<const double>& gathered) {                                               \
+    merge_statistics(on, args, gathered);                                                                              \
+  }                                                                                                                    \
+  void batch_norm_apply(const On& on, const batch_norm_train_args& args) { apply_statistics(on, args); }               \
+  void batch_norm_local_gradient_sums(const On& on, const batch_norm_backward_args& args, const view<double>& local) { \
+    local_gradient_sums(on, args, local);                                                                              \
+  }                                                                                                                    \
+  void batch_norm_apply_gradient(const On& on, const batch_norm_backward_args& args,                                   \
+                                 const view<const double>& totals) {                                                   \
+    apply_gradient(on, args, totals);                                                                                  \
+  }
+
+WEFT_DETAIL_DEFINE_STAGES(gpu)
+WEFT_DETAIL_DEFINE_STAGES(host)
+
+}  // namespace weft

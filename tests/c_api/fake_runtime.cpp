@@ -1,0 +1,89 @@
+#include "fake_runtime.hpp"
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+namespace {
+
+thread_local std::int64_t allocation_count = 0;
+
+}  // namespace
+
+testing::fake_gpu testing::fake;
+std::int64_t testing::allocations() { return allocation_count; }
+
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  ++allocation_count;
+  if (void* const memory = std::malloc(bytes == 0 ? 1 : bytes)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept { std::free(memory); }
+
+using testing::fake;
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names
+extern "C" {
+
+cudaError_t __wrap_cudaGetDevice(int* device) {
+  *device = fake.current_device;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int /*device*/) {
+  constexpr std::pair<cudaDeviceAttr, int> limits[] = {{cudaDevAttrMultiProcessorCount, 132},
+                                                       {cudaDevAttrMaxThreadsPerMultiProcessor, 2048},
+                                                       {cudaDevAttrMaxRegistersPerMultiprocessor, 65'536},
+                                                       {cudaDevAttrMaxSharedMemoryPerMultiprocessor, 233'472},
+                                                       {cudaDevAttrMaxSharedMemoryPerBlockOptin, 232'448},
+                                                       {cudaDevAttrL2CacheSize, 50 << 20},
+                                                       {cudaDevAttrComputeCapabilityMajor, 9},
+                                                       {cudaDevAttrCooperativeLaunch, 1},
+                                                       {cudaDevAttrClusterLaunch, 1},
+                                                       {cudaDevAttrMaxGridDimX, 2'147'483'647},
+                                                       {cudaDevAttrMaxGridDimY, 65'535},
+                                                       {cudaDevAttrMaxGridDimZ, 65'535}};
+  *value = 0;
+  for (const auto& [name, limit] : limits) {
+    if (name == which) *value = limit;
+  }
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
+  attributes->ptxVersion = 90;
+  attributes->numRegs = 64;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaFuncSetAttribute(const void* /*kernel*/, cudaFuncAttribute /*which*/, int /*value*/) {
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* /*pointer*/) {
+  attributes->type = cudaMemoryTypeDevice;
+  attributes->device = fake.current_device;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaOccupancyMaxActiveClusters(int* clusters, const void* /*kernel*/,
+                                                  const cudaLaunchConfig_t* /*config*/) {
+  *clusters = fake.holds_teams ? 1024 : 0;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel, void** parameters) {
+  testing::seen_launch seen{kernel, config->stream, false, {}};
+  for (unsigned i = 0; i < config->numAttrs; ++i) {
+    const cudaLaunchAttributeID id = config->attrs[i].id;
+    if (id == cudaLaunchAttributeCooperative && fake.cooperative_status != cudaSuccess) return fake.cooperative_status;
+    seen.together = seen.together || id == cudaLaunchAttributeCooperative || id == cudaLaunchAttributeClusterDimension;
+  }
+  if (fake.keeps_words) std::memcpy(seen.first_words.data(), parameters[0], sizeof seen.first_words);
+  if (fake.launch_status == cudaSuccess) fake.launches.at(fake.launch_count++) = seen;
+  return fake.launch_status;
+}
+}
+// NOLINTEND(bugprone-reserved-identifier)

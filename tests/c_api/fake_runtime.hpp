@@ -1,0 +1,34 @@
+// A stand-in for the CUDA runtime. It has the limits of an H100, calls any address GPU memory, and runs nothing.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace testing {
+
+struct seen_launch {
+  const void* kernel;
+  cudaStream_t stream;
+  bool together;
+  std::array<std::uint64_t, 4> first_words;  ///< of its first parameter, if `fake_gpu::keeps_words`
+};
+
+struct fake_gpu {
+  int current_device = 0;
+  bool holds_teams = true;
+  bool keeps_words = false;
+  cudaError_t launch_status = cudaSuccess;
+  cudaError_t cooperative_status = cudaSuccess;
+  std::array<seen_launch, 16> launches{};
+  std::size_t launch_count = 0;
+};
+
+extern fake_gpu fake;
+
+/// How often this thread has called operator new.
+std::int64_t allocations();
+
+}  // namespace testing
