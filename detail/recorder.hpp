@@ -17,8 +17,8 @@ struct launch_request {
   std::optional<unsigned> cluster_size;  ///< set if the blocks must run together, as for `launch_together`
 };
 
-/// The 4 KB of parameters that any GPU takes, twice over.
-inline constexpr std::size_t max_recorded_words = 1024;
+/// The 32 KiB of parameters that CUDA allows a kernel, and a word to round each one up.
+inline constexpr std::size_t max_recorded_words = 4096 + max_kernel_parameters;
 
 struct recorded_launch {
   launch_request request;

@@ -56,10 +56,15 @@ struct finish_merge {
     Real running_mean, running_var, save_mean, save_invstd;
   };
 
-  WEFT_HOST_DEVICE result operator()(double count, const rank_statistics& of, Real old_mean, Real old_variance) const {
-    const double divisor = count > 0 ? count : 1;
+  WEFT_HOST_DEVICE result operator()(int /*nothing*/, const rank_statistics& of, Real old_mean,
+                                     Real old_variance) const {
+    double count = 0;
     double mean = 0;
-    for (std::int64_t rank = 0; rank < of.ranks; ++rank) mean += of.count(rank) * of.mean(rank);
+    for (std::int64_t rank = 0; rank < of.ranks; ++rank) {
+      count += of.count(rank);
+      mean += of.count(rank) * of.mean(rank);
+    }
+    const double divisor = count > 0 ? count : 1;
     mean /= divisor;
     double squares = 0;
     for (std::int64_t rank = 0; rank < of.ranks; ++rank) {
@@ -89,32 +94,40 @@ struct spread_sums {
     Real grad_bias, grad_weight;
   };
 
-  WEFT_HOST_DEVICE result operator()(Real dy, Real dy_normalized_x) const {
+  WEFT_HOST_DEVICE result operator()(int /*nothing*/, Real dy, Real dy_normalized_x) const {
     return {{}, count, dy, dy_normalized_x, dy, dy_normalized_x};
   }
 };
 
-struct no_elements {
-  template <class... Values>
-  void operator()(const Values&... values) const;
+/// It is too large for tiles, so that their kernel is not compiled.
+struct no_element {
+  unsigned char bytes[tuning::sector_bytes];
 };
 
-/// Sums the rows, and gives each channel's sum to a `per_group` step. Unlike a map, that runs exactly once, and stores
-/// to vectors that may be absent or narrow.
-template <class On, class Real, class Step>
-std::size_t for_each_channel(const On& on, purpose aim, const char* op, const view<const Real>& rows,
-                             const Step& step) {
+/// A reducer and an element functor that never see an element.
+struct over_nothing {
+  [[nodiscard]] WEFT_HOST_DEVICE int identity() const { return 0; }
+  [[nodiscard]] WEFT_HOST_DEVICE int step(int state, const no_element& /*element*/) const { return state; }
+  [[nodiscard]] WEFT_HOST_DEVICE int merge(int state, int /*other*/) const { return state; }
+  void operator()(bool no_coefficients, const no_element& element) const;
+};
+
+/// Runs a `per_group` step for each channel. Unlike a map, that runs exactly once, and stores to vectors that may be
+/// absent or narrow. It ends a reduction over no elements, which takes the lightest kernel and reads nothing.
+template <class On, class Step>
+std::size_t for_each_channel(const On& on, purpose aim, const channel_geometry& geometry, const Step& step) {
+  const view<no_element> none{nullptr, {0, geometry.channels}};
   const auto first_pass = [&](const problem& work, const auto& job) {
     return normalize_in_passes<false>(on, work, job, aim == purpose::run ? goal::groups_only : goal::measure);
   };
-  return with_normalize(on, op, checks::shapes_only, first_pass, outs(view<Real>{nullptr, rows.shape()}),
-                        summarize(sum{}, {0}, rows), step, per_element(no_elements{}));
+  return with_normalize(on, geometry.op, checks::shapes_only, first_pass, outs(none),
+                        summarize(over_nothing{}, {0}, none), step, per_element(over_nothing{}));
 }
 
 template <class Real, class On>
 std::size_t merge_ranks(const On& on, purpose aim, const batch_norm_train_args& args, const channel_geometry& geometry,
                         const view<const double>& gathered) {
-  return for_each_channel(on, aim, geometry.op, gathered.select(1, 0),
+  return for_each_channel(on, aim, geometry,
                           per_group(outs(write_as<Real>(args.running_mean), write_as<Real>(args.running_var),
                                          write_as<Real>(args.save_mean), write_as<Real>(args.save_invstd)),
                                     finish_merge<Real>{args.momentum, args.eps}, gathered_operand{gathered},
@@ -124,11 +137,11 @@ std::size_t merge_ranks(const On& on, purpose aim, const batch_norm_train_args& 
 template <class Real, class On>
 std::size_t publish_sums(const On& on, purpose aim, const batch_norm_backward_args& args,
                          const channel_geometry& geometry, const view<const Real>& sums, const view<double>& local) {
-  return for_each_channel(
-      on, aim, geometry.op, sums.slice(0, 0, 1),
-      per_group(outs(local.select(0, 0), local.select(0, 1), local.select(0, 2), write_as<Real>(args.grad_bias),
-                     write_as<Real>(args.grad_weight)),
-                spread_sums<Real>{static_cast<double>(geometry.count)}, read_as<Real>(sums.select(0, 1))));
+  return for_each_channel(on, aim, geometry,
+                          per_group(outs(local.select(0, 0), local.select(0, 1), local.select(0, 2),
+                                         write_as<Real>(args.grad_bias), write_as<Real>(args.grad_weight)),
+                                    spread_sums<Real>{static_cast<double>(geometry.count)},
+                                    read_as<Real>(sums.select(0, 0)), read_as<Real>(sums.select(0, 1))));
 }
 
 #define WEFT_DETAIL_INSTANTIATE_CHANNELS(Real, On)                                                                  \

@@ -107,6 +107,35 @@ HOST_TEST("the first call launches nothing, and the second launches the C++ op's
   }
 }
 
+HOST_TEST("any layout can be planned and replayed, with tiles and their long parameters too") {
+  generator random(65);
+  const auto d = describer(weft::gpu{});
+  for (int round = 0; round < 200; ++round) {
+    const weft::dims shape = random_shape(random, 2, 1 << 22);
+    INFO(shown(shape));
+    const auto anywhere = [&](std::uint64_t number) {
+      const placement place = random_placement(random, shape);
+      return weft::view<__half>{at<__half>(number * terabyte) + place.offset, shape, place.strides};
+    };
+    if (size_of(shape) <= shape[1]) continue;
+    const weft::view<__half> x = anywhere(1);
+    const weft::view<__half> dy = round % 2 == 0 ? x : anywhere(2);
+    const weft::view<float> saved{at<float>(3 * terabyte), {shape[1]}};
+    fake = {};
+    planned call;
+    require_success(weft_batch_norm_backward_get_workspace_size(
+        d(dy), d(x), nullptr, nullptr, nullptr, d(saved), d(saved), true, 1e-5, std::array{true, false, false}.data(),
+        d(dy), nullptr, nullptr, &call.bytes, &call.executor));
+    require_success(weft_batch_norm_backward(at(4 * terabyte), call.bytes, call.executor, nullptr));
+    const std::vector<const void*> replayed = launched();
+    weft::batch_norm_backward(
+        weft::gpu{}.with_scratch(at(4 * terabyte), call.bytes),
+        {.grad_output = dy, .input = x, .save_mean = saved, .save_invstd = saved, .grad_input = dy});
+    CHECK(!replayed.empty());
+    CHECK(replayed == launched());
+  }
+}
+
 HOST_TEST("a second call tells a bad workspace, another device and a failed launch apart") {
   large_batch_norm norm;
   check_status(norm.run(norm.call.bytes - 1), WEFT_WORKSPACE_TOO_SMALL,
