@@ -86,11 +86,11 @@ need_doctest() {
   fi
 }
 
-# A launcher and a library from different MPIs do not work together, so CMake is pointed at an installed one as a whole.
+# A launcher and a library from different MPIs do not work together, so MPI_HOME gives CMake both.
 need_mpi() {
-  if has mpiexec && has mpicxx && [[ ! -d $tools/mpi ]]; then return; fi
+  if has mpiexec && has mpicxx && [[ ! -x $tools/mpi/bin/mpiexec ]]; then return; fi
   if [[ ! -x $tools/mpi/bin/mpiexec ]]; then
-    if [[ $conda ]]; then conda_install mpi mpich; else pip_install mpi mpich; fi
+    if [[ $conda ]]; then conda_install mpi mpich; else pip_install mpi mpich; fi || return
   fi
   export MPI_HOME=$tools/mpi MPICH_CXX=${CXX:-g++}
 }

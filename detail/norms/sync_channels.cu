@@ -1,7 +1,6 @@
 // The steps of synchronized batch norm that take one thread a channel.
 #include <weft/normalize.cuh>
 
-#include "channel_terms.hpp"
 #include "sync_stages.hpp"
 
 namespace weft::detail {
@@ -99,6 +98,28 @@ struct spread_sums {
   }
 };
 
+template <class Terms>
+struct found_terms {
+  bool no_coefficients;
+  Terms terms;
+};
+
+template <class Real>
+struct terms_from_saved {
+  WEFT_HOST_DEVICE found_terms<affine_terms<Real>> operator()(int /*nothing*/, Real mean, Real invstd, Real weight,
+                                                              Real bias) const {
+    return {{}, {mean, weight * invstd, bias}};
+  }
+
+  WEFT_HOST_DEVICE found_terms<gradient_terms<Real>> operator()(int nothing, Real mean, Real invstd, Real weight,
+                                                                Real bias, double count, double dy,
+                                                                double dy_normalized_x) const {
+    return {{},
+            {(*this)(nothing, mean, invstd, weight, bias).terms, static_cast<Real>(dy / count),
+             static_cast<Real>(dy_normalized_x / count) * invstd}};
+  }
+};
+
 /// It is too large for tiles, so that their kernel is not compiled.
 struct no_element {
   unsigned char bytes[tuning::sector_bytes];
@@ -144,11 +165,36 @@ std::size_t publish_sums(const On& on, purpose aim, const batch_norm_backward_ar
                                     read_as<Real>(sums.select(0, 0)), read_as<Real>(sums.select(0, 1))));
 }
 
+template <class Real, class Args, class Terms, class... Totals>
+auto terms_step(const Args& args, const view<Terms>& terms, const Totals&... totals) {
+  return per_group(outs(terms), terms_from_saved<Real>{}, read_as<Real>(args.save_mean),
+                   read_as<Real>(args.save_invstd), read_as<Real>(args.weight, 1), read_as<Real>(args.bias),
+                   read_as<double>(totals)...);
+}
+
+template <class Real, class On>
+std::size_t find_terms(const On& on, purpose aim, const batch_norm_train_args& args, const channel_geometry& geometry,
+                       const view<affine_terms<Real>>& terms) {
+  return for_each_channel(on, aim, geometry, terms_step<Real>(args, terms));
+}
+
+template <class Real, class On>
+std::size_t find_terms(const On& on, purpose aim, const batch_norm_backward_args& args,
+                       const channel_geometry& geometry, const view<const double>& totals,
+                       const view<gradient_terms<Real>>& terms) {
+  return for_each_channel(on, aim, geometry,
+                          terms_step<Real>(args, terms, totals.select(0, 0), totals.select(0, 1), totals.select(0, 2)));
+}
+
 #define WEFT_DETAIL_INSTANTIATE_CHANNELS(Real, On)                                                                  \
   template std::size_t merge_ranks<Real>(const On&, purpose, const batch_norm_train_args&, const channel_geometry&, \
                                          const view<const double>&);                                                \
   template std::size_t publish_sums(const On&, purpose, const batch_norm_backward_args&, const channel_geometry&,   \
-                                    const view<const Real>&, const view<double>&)
+                                    const view<const Real>&, const view<double>&);                                  \
+  template std::size_t find_terms(const On&, purpose, const batch_norm_train_args&, const channel_geometry&,        \
+                                  const view<affine_terms<Real>>&);                                                 \
+  template std::size_t find_terms(const On&, purpose, const batch_norm_backward_args&, const channel_geometry&,     \
+                                  const view<const double>&, const view<gradient_terms<Real>>&)
 
 WEFT_DETAIL_INSTANTIATE_CHANNELS(float, gpu);
 WEFT_DETAIL_INSTANTIATE_CHANNELS(float, host);

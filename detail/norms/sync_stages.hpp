@@ -2,6 +2,7 @@
 // scratch bytes that it needs if its purpose is to measure.
 #pragma once
 
+#include "batch_gradients.hpp"
 #include "typed.hpp"
 
 namespace weft::detail {
@@ -29,5 +30,13 @@ std::size_t merge_ranks(const On& on, purpose aim, const batch_norm_train_args& 
 template <class Real, class On>
 std::size_t publish_sums(const On& on, purpose aim, const batch_norm_backward_args& args,
                          const channel_geometry& geometry, const view<const Real>& sums, const view<double>& local);
+/// What the elements need of each channel, forward and backward.
+template <class Real, class On>
+std::size_t find_terms(const On& on, purpose aim, const batch_norm_train_args& args, const channel_geometry& geometry,
+                       const view<affine_terms<Real>>& terms);
+template <class Real, class On>
+std::size_t find_terms(const On& on, purpose aim, const batch_norm_backward_args& args,
+                       const channel_geometry& geometry, const view<const double>& totals,
+                       const view<gradient_terms<Real>>& terms);
 
 }  // namespace weft::detail

@@ -1,8 +1,8 @@
 // The stages of synchronized batch norm that pass over the tensors.
 #include <weft/reduce.cuh>
 
-#include "batch_gradients.hpp"
 #include "fixed_map.cuh"
+#include "scratch_array.hpp"
 #include "sync_stages.hpp"
 
 namespace weft::detail {
@@ -41,17 +41,6 @@ struct input_traits<terms_along<Terms>> {
   static looked_up<Terms> source(const terms_along<Terms>& /*unused*/) { return {}; }
 };
 
-template <class Real>
-struct terms_from_totals {
-  fixed_terms<Real> forward;
-
-  WEFT_HOST_DEVICE gradient_terms<Real> operator()(std::int64_t channel, double count, double dy,
-                                                   double dy_normalized_x) const {
-    const Real invstd = forward.spread[static_cast<std::uint64_t>(channel)];
-    return {forward(channel), static_cast<Real>(dy / count), static_cast<Real>(dy_normalized_x / count) * invstd};
-  }
-};
-
 /// The one-pass form's element functor also takes its reducer's terms, which no stage has.
 template <class F>
 struct by_terms_alone {
@@ -63,16 +52,17 @@ struct by_terms_alone {
   }
 };
 
-/// The second pass of a normalize, with terms that `fill(view<Terms>)` works out.
+/// The second pass of a normalize, with terms that `fill(on, purpose, view<Terms>)` works out.
 template <class Terms, class On, class Fill, class Out, class F, class... Inputs>
 std::size_t second_pass(const On& on, purpose aim, const channel_geometry& geometry, const Fill& fill, const Out& out,
                         const F& f, const Inputs&... inputs) {
   if (geometry.count == 0) return 0;
-  const std::size_t bytes = aligned_scratch(static_cast<std::size_t>(geometry.channels) * sizeof(Terms));
-  if (aim == purpose::measure) return bytes;
-  const scratch memory(on, geometry.op, bytes);
-  const view<Terms> terms{reinterpret_cast<Terms*>(memory.data()), {geometry.channels}};
-  fill(terms);
+  const dims shape{geometry.channels};
+  const std::size_t inner = fill(on, purpose::measure, {nullptr, shape});
+  if (aim == purpose::measure) return scratch_array<On, Terms>::bytes(shape, inner);
+  const scratch_array<On, Terms> memory(on, geometry.op, shape, inner);
+  const view<Terms>& terms = memory.array();
+  fill(memory.inner(), aim, terms);
   const auto run = [&](problem work, auto store, const auto&... slots) {
     work.follows_a_sweep = true;
     run_map(on, work, store, f, slots...);
@@ -81,11 +71,6 @@ std::size_t second_pass(const On& on, purpose aim, const channel_geometry& geome
   with_map(on, geometry.op, checks::shapes_only, run, as_outputs(out), terms_along<Terms>{geometry.axis - rank, terms},
            inputs...);
   return 0;
-}
-
-template <class Real, class Args>
-fixed_terms<Real> saved_terms(const Args& args, const channel_geometry& geometry) {
-  return {{args.save_mean, 0}, {args.save_invstd, 1}, {args.weight, 1}, {args.bias, 0}, 0, false, geometry.axis};
 }
 
 template <class T, class On>
@@ -104,8 +89,8 @@ template <class T, class On>
 std::size_t apply_saved(const On& on, purpose aim, const batch_norm_train_args& args,
                         const channel_geometry& geometry) {
   using real = widened<T>;
-  const auto fill = [&](const view<affine_terms<real>>& terms) {
-    map_for(on, geometry.op, checks::shapes_only, terms, saved_terms<real>(args, geometry), index(0));
+  const auto fill = [&](const On& where, purpose now, const view<affine_terms<real>>& terms) {
+    return find_terms(where, now, args, geometry, terms);
   };
   const auto run = [&](const auto&... residual) {
     return second_pass<affine_terms<real>>(on, aim, geometry, fill, args.output.template as<T>(),
@@ -120,9 +105,8 @@ std::size_t apply_totals(const On& on, purpose aim, const batch_norm_backward_ar
                          const channel_geometry& geometry, const view<const double>& totals) {
   using real = widened<T>;
   if (!args.grad_input && !args.grad_residual) return 0;
-  const auto fill = [&](const view<gradient_terms<real>>& terms) {
-    map_for(on, geometry.op, checks::shapes_only, terms, terms_from_totals<real>{saved_terms<real>(args, geometry)},
-            index(0), totals.select(0, 0), totals.select(0, 1), totals.select(0, 2));
+  const auto fill = [&](const On& where, purpose now, const view<gradient_terms<real>>& terms) {
+    return find_terms(where, now, args, geometry, totals, terms);
   };
   return with_gradient_form<T>(args, [&]<class F>(const auto& out, const auto& /*gate*/, const F& gradients,
                                                   const auto&... tensors) {
