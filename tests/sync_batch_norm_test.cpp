@@ -347,6 +347,7 @@ GPU_TEST("a whole step makes one collective each way, within the stated scratch 
   const own_stream stream;
   for (const auto place : {row_major, channels_last}) {
     std::vector<rank_tensors<float>> all;
+    all.reserve(3);
     for (std::int64_t rank = 0; rank < 3; ++rank) all.emplace_back(weft::gpu{}, batch, rank, place);
     const values gathered = forward_on_all(weft::gpu{}, {all[0].forward(), all[1].forward(), all[2].forward()});
     const values totals = backward_on_all(weft::gpu{}, {all[0].backward(), all[1].backward(), all[2].backward()});

@@ -60,6 +60,7 @@ class stages {
     check_memory(on, op(), all);
   }
 
+  // NOLINTBEGIN(modernize-use-nodiscard): the scratch bytes matter only if the purpose is to measure
   template <class On>
   std::size_t summarize(const On& on, purpose aim, const view<double>& local) const {
     return typed([&]<class T>() { return summarize_part<T>(on, aim, args_, geometry(), local); });
@@ -102,6 +103,7 @@ class stages {
   std::size_t apply_gradient(const On& on, purpose aim, const view<const double>& totals) const {
     return typed([&]<class T>() { return apply_totals<T>(on, aim, args_, geometry(), totals); });
   }
+  // NOLINTEND(modernize-use-nodiscard)
 
  private:
   [[nodiscard]] const channel_geometry& geometry() const { return checked_.geometry(); }

@@ -92,7 +92,7 @@ TEST_CASE("a rank may hold one value per channel") {
 }
 
 /// Its first argument is the number of processes, since a launcher from another MPI starts each as a world of one.
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &own_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
