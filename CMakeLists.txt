@@ -9,6 +9,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "Tensor operations over strided views, at
 
 option(WEFT_WARNINGS_AS_ERRORS "Fail weft's own build on a warning" OFF)
 option(WEFT_BUILD_C "Build libweft_c, the shared library behind weft/weft.h" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_PYTHON "Build the Python package, for Python_EXECUTABLE" OFF)
 option(WEFT_INSTALL "Install weft's package" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -20,6 +21,7 @@ include(cmake/architectures.cmake)
 include(cmake/weft-cuda20.cmake)
 include(cmake/warnings.cmake)
 include(cmake/instances.cmake)
+include(cmake/visibility.cmake)
 
 find_package(CUDAToolkit 12.4 REQUIRED)
 find_package(Threads REQUIRED)
@@ -66,14 +68,7 @@ foreach(source IN ITEMS batch_backward sample_norms batch_forward sync_tensors)
   weft_add_instances(weft detail/norms/${source}.cu __half __nv_bfloat16 float double)
 endforeach()
 add_library(weft::weft ALIAS weft)
-
-# Hidden, so that two shared libraries that contain weft do not bind to each other's copy.
-set_target_properties(weft PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  CXX_VISIBILITY_PRESET hidden
-  CUDA_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON
-  CUDA_SEPARABLE_COMPILATION OFF)
+weft_hide_symbols(weft)
 
 target_include_directories(weft PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -98,8 +93,14 @@ target_link_libraries(weft
   PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 weft_enable_warnings(weft)
 
+if(WEFT_BUILD_C OR WEFT_BUILD_PYTHON)
+  include(cmake/any-ops.cmake)
+endif()
 if(WEFT_BUILD_C)
   include(cmake/c-library.cmake)
+endif()
+if(WEFT_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(WEFT_INSTALL)

@@ -1,7 +1,4 @@
-# libweft_c, and the ops on run-time dtypes behind it. Users of weft::weft need neither.
-add_library(weft_any STATIC detail/any/copy_bits.cu detail/any/ops.cpp)
-weft_add_instances(weft_any detail/any/any_typed.cu __half __nv_bfloat16 float double int32_t int64_t uint8_t)
-target_link_libraries(weft_any PUBLIC weft)
+# libweft_c, the shared library behind weft/weft.h.
 
 # A test links these objects to a stand-in for the CUDA runtime.
 add_library(weft_c_objects OBJECT detail/c/calls.cpp detail/c/executor.cpp detail/c/launch_list.cpp detail/c/status.cpp
@@ -23,11 +20,5 @@ set_target_properties(weft_c PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR})
 
-set_target_properties(weft_any weft_c_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON
-  CXX_VISIBILITY_PRESET hidden
-  CUDA_VISIBILITY_PRESET hidden
-  VISIBILITY_INLINES_HIDDEN ON
-  CUDA_SEPARABLE_COMPILATION OFF)
-weft_enable_warnings(weft_any)
+weft_hide_symbols(weft_c_objects)
 weft_enable_warnings(weft_c_objects)

@@ -96,6 +96,18 @@ foreach(executor IN ITEMS host gpu)
   endif()
 endforeach()
 
+if(WEFT_BUILD_PYTHON)
+  set(site ${CMAKE_CURRENT_BINARY_DIR}/site)
+  weft_add_test(python.install host ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python --prefix ${site})
+  set_tests_properties(python.install PROPERTIES FIXTURES_SETUP python)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  weft_add_test(python.host host ${Python_EXECUTABLE} -m pytest -q -m "not gpu" ${PROJECT_SOURCE_DIR}/python/tests)
+  weft_add_test(python.gpu gpu ${Python_EXECUTABLE} -m pytest -q -m gpu ${PROJECT_SOURCE_DIR}/python/tests)
+  set_tests_properties(python.host python.gpu PROPERTIES
+    FIXTURES_REQUIRED python
+    ENVIRONMENT_MODIFICATION PYTHONPATH=path_list_prepend:${site})
+endif()
+
 add_library(plugin OBJECT two_libraries/plugin.cu)
 target_link_libraries(plugin PUBLIC weft::weft)
 target_compile_options(plugin PRIVATE -Xcompiler=-fno-inline,-fno-exceptions)

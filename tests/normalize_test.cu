@@ -80,6 +80,12 @@ std::string check_normalize(const On& on, const layouts& of) {
   return plan;
 }
 
+placement shifted(placement place, std::int64_t by) {
+  place.offset += by;
+  place.storage += by;
+  return place;
+}
+
 layouts by_channel(const placement& place) { return {place, place, {0, 2, 3}, 1}; }
 layouts by_row(std::int64_t rows, std::int64_t length) {
   return {row_major({rows, length}), row_major({rows, length}), {1}, 1};
@@ -105,24 +111,29 @@ GPU_TEST("each strategy of normalize is right at sizes around its batches") {
     std::string own;
     for (const std::int64_t near : {-1, 0, 1}) {
       for (const layouts& of :
-           {by_row(1000 + near, 64 + 4 * near), by_row(70, 4096 + 4 * near), by_row(5, 28'672 + 4 * near),
-            by_channel(row_major({16 + near, 2, 64, 128 + 4 * near})), by_channel(row_major({32 + near, 44, 7, 7})),
+           {by_row(1000 + near, 64 + 4 * near), by_row(70, 4096 + 4 * near), by_row(300, 1002 + near),
+            by_row(5, 28'672 + 4 * near), by_channel(row_major({16 + near, 2, 64, 128 + 4 * near})),
+            by_channel(row_major({32 + near, 44, 7, 7})), by_channel(shifted(row_major({24, 40, 12, 13}), 2 + near)),
             by_channel(channels_last({8 + near, 64 + 4 * near, 16, 16})),
             by_channel(channels_last({8, 3, 64 + near, 64}))}) {
         own += check_normalize(on, of);
       }
     }
+    for (const layouts& of :
+         {by_row(3, 400'000), by_channel(row_major({40, 3, 160, 160})), by_channel(channels_last({40, 96, 32, 32}))}) {
+      own += check_normalize(on, of);
+    }
     if (options_of(on).independent_blocks) CHECK(own.find("blocks") == std::string::npos);
     plans += own;
   }
-  // These slabs are a little too large for one block.
-  plans += check_normalize(whole.with_independent_blocks(), by_row(260, 32'772));
+  // These slabs are too large for one block, and for the whole GPU.
   plans += check_normalize(whole.with_independent_blocks(), by_channel(channels_last({1101, 8448, 1, 1})));
+  plans += check_normalize(whole.with_limits({40, 1, 1}), by_channel(channels_last({50, 160, 32, 32})));
   int major = 0;
   REQUIRE_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
   if (major < 9) return;  // Less shared memory gives other plans.
-  for (const char* const words :
-       {"part of a block", "rows, a block", "in columns", "cooperative grid", "read again", "two passes"}) {
+  for (const char* const words : {"short rows, part of a block", "short rows, a block", "in rows, part of a block",
+                                  "with edges", "in columns", "meet once", "meet twice", "read again", "two passes"}) {
     INFO(std::string(words));
     CHECK(plans.find(words) != std::string::npos);
   }

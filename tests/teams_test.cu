@@ -9,7 +9,7 @@ namespace {
 
 /// These get a cluster, and a cooperative grid in rows and in columns.
 std::vector<placement> shared_layouts() {
-  return {row_major({16, 20, 32, 32}), row_major({8, 2, 128, 256}), channels_last({16, 64, 24, 24})};
+  return {row_major({16, 20, 32, 32}), row_major({16, 2, 256, 256}), channels_last({32, 64, 32, 32})};
 }
 
 struct training {

@@ -17,13 +17,16 @@ files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-r
 shellcheck -x run tools/*.sh bench/*.sh .ci/run
 "$tools/lint/bin/ruff" format --check .
 "$tools/lint/bin/ruff" check .
-for folder in bench examples/pytorch_extension; do "$tools/lint/bin/mypy" --python-executable "$python" "$folder"; done
+for folder in python/weft bench examples/pytorch_extension; do
+  MYPYPATH=python "$tools/lint/bin/mypy" --python-executable "$python" "$folder"
+done
 
 # clang-tidy cannot read nvcc's command lines, so it gets its own. Headers are checked through the files that use them.
 cuda=$(dirname "$(dirname "$(command -v nvcc)")")
 flags=(-std=c++20 -Iinclude -isystem "$cuda/include" -isystem "$cuda/include/cccl" -isystem "$tools/doctest/include"
   -DDOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-for folder in $("$python" -c 'from torch.utils.cpp_extension import include_paths; print(*include_paths())'); do
+for folder in $("$python" -c 'from torch.utils.cpp_extension import include_paths; print(*include_paths())') \
+  $("$python" -c 'import nanobind, sysconfig; print(nanobind.include_dir(), sysconfig.get_path("include"))'); do
   flags+=(-isystem "$folder")
 done
 cmake -Dweft_dlpack_dir="$tools/dlpack" -DWEFT_TORCH_PYTHON="$python" -P cmake/dlpack.cmake

@@ -104,8 +104,14 @@ find_python() {
 }
 
 need_torch() {
-  find_python 'import torch, skimage' && return
-  if [[ $conda ]]; then conda_install torch python=3.12 pytorch-cpu scikit-image setuptools pip; else pip_install torch torch scikit-image setuptools; fi
+  find_python 'import nanobind, pytest, setuptools, skimage, sklearn, torch; torch.Tensor.__dlpack_c_exchange_api__' && return
+  local others=(nanobind pytest scikit-image scikit-learn setuptools)
+  if [[ $conda ]]; then
+    conda_install torch python=3.12 'pytorch-cpu>=2.10' pip "${others[@]}"
+  else
+    python3 -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null || system_install python3-dev
+    pip_install torch 'torch>=2.10' "${others[@]}"
+  fi
   python=$tools/torch/bin/python
 }
 

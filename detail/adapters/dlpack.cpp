@@ -1,8 +1,9 @@
-// Checks and translates DLPack's fields. The codes below are part of its ABI, so they need no dlpack.h.
+// Checks and translates DLPack's fields. The codes are part of its ABI, so they need no dlpack.h.
+#include "dlpack.hpp"
+
 #include <limits>
 #include <span>
 #include <utility>
-#include <weft/detail/adapters.hpp>
 
 #include "../cuda_status.hpp"
 #include "../message.hpp"
@@ -14,34 +15,24 @@ namespace {
 constexpr const char* importing = "from_dlpack";
 constexpr const char* exporting = "to_dlpack";
 
-enum device_code : std::int32_t { cpu = 1, cuda = 2, cuda_pinned = 3, cuda_managed = 13 };
-
-/// CUDA's e4m3 has no infinities, which makes it DLPack's e4m3fn.
-enum type_code : std::uint8_t {
-  signed_int = 0,
-  unsigned_int = 1,
-  ieee = 2,
-  bfloat = 4,
-  boolean = 6,
-  e4m3fn = 10,
-  e5m2 = 12
-};
-
 constexpr std::pair<dtype, dlpack_type> types[] = {
-    {dtype::float64, {ieee, 64}},        {dtype::float32, {ieee, 32}},        {dtype::float16, {ieee, 16}},
-    {dtype::bfloat16, {bfloat, 16}},     {dtype::float8_e4m3, {e4m3fn, 8}},   {dtype::float8_e5m2, {e5m2, 8}},
-    {dtype::int8, {signed_int, 8}},      {dtype::int16, {signed_int, 16}},    {dtype::int32, {signed_int, 32}},
-    {dtype::int64, {signed_int, 64}},    {dtype::uint8, {unsigned_int, 8}},   {dtype::uint16, {unsigned_int, 16}},
-    {dtype::uint32, {unsigned_int, 32}}, {dtype::uint64, {unsigned_int, 64}}, {dtype::boolean, {boolean, 8}}};
+    {dtype::float64, {dlpack_ieee, 64}},      {dtype::float32, {dlpack_ieee, 32}},
+    {dtype::float16, {dlpack_ieee, 16}},      {dtype::bfloat16, {dlpack_bfloat, 16}},
+    {dtype::float8_e4m3, {dlpack_e4m3fn, 8}}, {dtype::float8_e5m2, {dlpack_e5m2, 8}},
+    {dtype::int8, {dlpack_signed, 8}},        {dtype::int16, {dlpack_signed, 16}},
+    {dtype::int32, {dlpack_signed, 32}},      {dtype::int64, {dlpack_signed, 64}},
+    {dtype::uint8, {dlpack_unsigned, 8}},     {dtype::uint16, {dlpack_unsigned, 16}},
+    {dtype::uint32, {dlpack_unsigned, 32}},   {dtype::uint64, {dlpack_unsigned, 64}},
+    {dtype::boolean, {dlpack_boolean, 8}}};
 
 std::string place_of(const dlpack_device& device) {
-  if (device.type == cpu) return "the CPU";
-  if (device.type == cuda) return text("CUDA device ", device.id);
+  if (device.type == dlpack_cpu) return "the CPU";
+  if (device.type == dlpack_cuda) return text("CUDA device ", device.id);
   return text("a device of DLPack type ", device.type);
 }
 
 bool serves_both_executors(const dlpack_device& device) {
-  return device.type == cuda_pinned || device.type == cuda_managed;
+  return device.type == dlpack_pinned || device.type == dlpack_managed;
 }
 
 int current_device(const char* op) {
@@ -51,13 +42,13 @@ int current_device(const char* op) {
 }
 
 void check_device(const host& /*on*/, const dlpack_device& device) {
-  if (device.type == cpu || serves_both_executors(device)) return;
+  if (device.type == dlpack_cpu || serves_both_executors(device)) return;
   fail(error_code::unreachable_memory, importing, "the tensor is on ", place_of(device), ", but the executor is host");
 }
 
 void check_device(const gpu& /*on*/, const dlpack_device& device) {
   if (serves_both_executors(device)) return;
-  if (device.type != cuda) {
+  if (device.type != dlpack_cuda) {
     fail(error_code::unreachable_memory, importing, "the tensor is on ", place_of(device), ", but the executor is gpu");
   }
   if (const int current = current_device(importing); device.id != current) {
@@ -98,14 +89,19 @@ void* first_element(const dlpack_fields& tensor) {
 }
 
 template <class On>
-any_view import_on(const On& on, const dlpack_fields& tensor) {
+any_view view_on(const On& on, const dlpack_fields& tensor) {
   check_device(on, tensor.device);
   const dtype type = dtype_of_tensor(tensor);
   const layout axes = layout_of_tensor(tensor);
-  void* const data = first_element(tensor);
+  return {first_element(tensor), type, axes.shape, axes.strides};
+}
+
+template <class On>
+any_view import_on(const On& on, const dlpack_fields& tensor) {
+  const any_view result = view_on(on, tensor);
   const int size = tensor.type.bits / 8;
-  check_elements(on, importing, data, size, size, axes);
-  return {data, type, axes.shape, axes.strides};
+  check_elements(on, importing, result.data(), size, size, layout_of(result));
+  return result;
 }
 
 template <class On>
@@ -139,16 +135,19 @@ void fail_dlpack_read_only() {
   fail(error_code::invalid_argument, importing, "the tensor is read-only; ask for a const element type");
 }
 
+any_view view_of_dlpack(const host& on, const dlpack_fields& tensor) { return view_on(on, tensor); }
+any_view view_of_dlpack(const gpu& on, const dlpack_fields& tensor) { return view_on(on, tensor); }
+
 any_view import_dlpack(const host& on, const dlpack_fields& tensor) { return import_on(on, tensor); }
 any_view import_dlpack(const gpu& on, const dlpack_fields& tensor) { return import_on(on, tensor); }
 
 dlpack_labels dlpack_labels_for(const host& on, const any_const_view& source) {
-  return {{cpu, 0}, checked_type(on, source)};
+  return {{dlpack_cpu, 0}, checked_type(on, source)};
 }
 
 dlpack_labels dlpack_labels_for(const gpu& on, const any_const_view& source) {
   const dlpack_type type = checked_type(on, source);
-  return {{cuda, device_holding(source)}, type};
+  return {{dlpack_cuda, device_holding(source)}, type};
 }
 
 }  // namespace weft::detail

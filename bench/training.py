@@ -1,0 +1,111 @@
+"""Times whole training steps with weft.torch beside PyTorch, and the host's time for one small call."""
+
+import argparse
+import logging
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+
+import torch
+import torchvision
+from torch import Tensor, nn
+from torch.nn import functional
+
+import weft.torch
+
+Prepare = Callable[[nn.Module], Callable[[Tensor], Tensor]]
+VARIANTS: dict[str, tuple[torch.dtype, Prepare]] = {
+    "eager": (torch.bfloat16, lambda model: model),
+    "weft": (torch.bfloat16, partial(weft.torch.convert, fuse=True)),
+    "cudnn": (torch.float16, lambda model: model),  # PyTorch gives only fp16 to cuDNN's batch norm.
+    "compile": (torch.bfloat16, torch.compile),
+}
+
+
+def unet_block() -> nn.Module:
+    layers = [
+        (nn.Conv3d(32, 32, 3, padding=1, bias=False), nn.BatchNorm3d(32), nn.ReLU(inplace=True)) for _ in range(2)
+    ]
+    return nn.Sequential(*layers[0], *layers[1], nn.AdaptiveAvgPool3d(1), nn.Flatten())
+
+
+MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...], torch.memory_format]] = {
+    "resnet50": (torchvision.models.resnet50, (128, 3, 224, 224), torch.channels_last),
+    "unet_block": (unet_block, (2, 32, 64, 128, 128), torch.channels_last_3d),
+}
+
+
+def seconds_per_call(call: Callable[[], object], calls: int, wait: bool) -> float:
+    """The median of five rounds."""
+    times = []
+    for _ in range(5):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        if wait:
+            torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) / calls)
+    return statistics.median(times)
+
+
+def time_step(name: str, last: bool, variant: str) -> tuple[float, float]:
+    """Milliseconds for a step of SGD under autocast, and its peak memory in GB."""
+    make, shape, last_format = MODELS[name]
+    layout = last_format if last else torch.contiguous_format
+    dtype, prepare = VARIANTS[variant]
+    model = make().cuda().to(memory_format=layout)  # type: ignore[call-overload, unused-ignore]
+    optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9)
+    x = torch.randn(shape, device="cuda").contiguous(memory_format=layout)
+    labels = torch.randint(0, 32, shape[:1], device="cuda")
+    network = prepare(model)
+
+    def step() -> None:
+        with torch.autocast("cuda", dtype):
+            loss = functional.cross_entropy(network(x), labels)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    for _ in range(4):
+        step()
+    torch.cuda.reset_peak_memory_stats()
+    return 1e3 * seconds_per_call(step, 5, wait=True), torch.cuda.max_memory_allocated() / 1e9
+
+
+def time_small_calls() -> None:
+    """The calls fit in the launch queue, so the GPU's time does not count."""
+    x = torch.randn(8, 16, 8, 8, device="cuda")
+    mean, var, weight, bias = torch.rand(4, 16, device="cuda").unbind()
+    for label, parameters in (
+        ("no gradients", (weight, bias)),
+        ("gradients", (nn.Parameter(weight), nn.Parameter(bias))),
+    ):
+        for who, function in (("eager", functional.batch_norm), ("weft", weft.torch.batch_norm)):
+            seconds = seconds_per_call(partial(function, x, mean, var, *parameters, True), 400, wait=False)
+            print(f"host time of a small batch norm, {label}: {who} {1e6 * seconds:.1f} us", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="*", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    arguments = parser.parse_args()
+    if not torch.cuda.is_available():
+        parser.error("this PyTorch has no GPU")
+    logging.getLogger("weft").setLevel(logging.ERROR)
+    torch.backends.cudnn.benchmark = True
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    time_small_calls()
+    for name in arguments.models:
+        for last in (False, True):
+            for variant in arguments.variants:
+                torch.compiler.reset()
+                milliseconds, peak = time_step(name, last, variant)
+                layout = "channels-last" if last else "channels-first"
+                print(f"{name:10} {layout:14} {variant:8} {milliseconds:6.2f} ms {peak:6.2f} GB", flush=True)
+
+
+if __name__ == "__main__":
+    main()

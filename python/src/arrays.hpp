@@ -1,0 +1,48 @@
+// Reads another library's array through one of three protocols, without a copy.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <weft/detail/adapters.hpp>
+
+#include "dlpack_abi.hpp"
+
+namespace weft::python {
+
+namespace nb = nanobind;
+
+/// It is valid while the array lives. Errors begin with "weft::from_dlpack: ", which the caller replaces.
+class foreign_array {
+ public:
+  explicit foreign_array(nb::handle array);
+  foreign_array(const foreign_array&) = delete;
+  foreign_array& operator=(const foreign_array&) = delete;
+
+  [[nodiscard]] bool is_on_gpu() const;
+
+  /// The stream on which the array's library works, or null if it does not say.
+  [[nodiscard]] cudaStream_t home_stream() const;
+
+  /// The array, for work on `stream` if that is not null.
+  const detail::dlpack_fields& open(cudaStream_t stream, bool written);
+
+  /// What keeps the elements alive after `open`, if anything but the array does.
+  [[nodiscard]] const nb::object& capsule() const { return capsule_; }
+
+ private:
+  void read_cuda_interface();
+  void read_capsule(cudaStream_t stream);
+
+  nb::handle array_;
+  const exchange_table* table_ = nullptr;
+  bool exports_capsule_ = false;
+  bool read_only_ = false;
+  detail::dlpack_fields fields_{};
+  nb::object capsule_;
+  dims shape_, strides_;  ///< where `fields_` point for `__cuda_array_interface__`
+};
+
+/// A stream's handle, where 0 is the legacy default stream.
+cudaStream_t stream_at(std::uintptr_t handle);
+
+}  // namespace weft::python

@@ -1,0 +1,47 @@
+// One call from Python: its arrays as views, its executor, and its order with the streams of the arrays' libraries.
+#pragma once
+
+#include <vector>
+
+#include "arrays.hpp"
+
+namespace weft::python {
+
+class call {
+ public:
+  /// `stream` and `allocate` are the keywords that every op has.
+  call(const char* op, nb::handle stream, nb::handle allocate);
+
+  /// The first array picks the executor, and the stream if none was given. None gives an absent view.
+  any_view view_of(const char* name, nb::handle array, bool written);
+
+  /// Calls `op(executor)` without the interpreter's lock.
+  template <class Op>
+  void run(const Op& op) {
+    if (stream_ == nullptr || !has_executor_) {
+      const nb::gil_scoped_release unlocked;
+      return op(host{});
+    }
+    const gpu on = enter_stream();
+    {
+      const nb::gil_scoped_release unlocked;
+      op(on);
+    }
+    leave_stream();
+  }
+
+ private:
+  any_view open(nb::handle array, bool written);
+  gpu enter_stream();
+  void leave_stream();
+
+  const char* op_;
+  nb::handle allocate_;
+  bool has_executor_ = false;
+  cudaStream_t stream_ = nullptr;     ///< null on the host
+  std::vector<cudaStream_t> others_;  ///< on which the arrays' libraries work
+  std::vector<nb::object> capsules_;
+  bool has_homeless_capsule_ = false;
+};
+
+}  // namespace weft::python

@@ -1,0 +1,72 @@
+"""Real processes over Gloo, against one process on the joined batch."""
+
+import copy
+import datetime
+
+import pytest
+import torch
+from networks import residual_network
+from support import assert_near, randomized
+from torch import distributed, nn
+
+import weft.torch
+
+RANKS = 2
+
+
+def check_sync_batch_norm(rank, device, sizes, group=None, compiled=False, **settings):
+    theirs = randomized(nn.BatchNorm1d(3, **settings)).to(device)
+    ours = weft.torch.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(theirs), group)
+    if compiled:
+        ours.compile(fullgraph=True, backend="aot_eager")
+    for _ in range(2):
+        x, residual, dy = torch.randn(3, sum(sizes), 3, 5, device=device).unbind()
+        whole = [one.clone().requires_grad_() for one in (x, residual)]
+        own = [one.split(sizes)[rank].clone().requires_grad_() for one in (x, residual)]
+        expected = (theirs(whole[0]) + whole[1]).relu()
+        expected.backward(dy)
+        y = ours(own[0], residual=own[1], relu=True)
+        y.backward(dy.split(sizes)[rank])
+        for got, joined in ((y, expected), (own[0].grad, whole[0].grad), (own[1].grad, whole[1].grad)):
+            assert_near(got, joined.split(sizes)[rank])
+    for name in ("running_mean", "running_var"):
+        assert_near(getattr(ours, name), getattr(theirs, name))
+    for one, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+        distributed.all_reduce(one.grad)
+        assert_near(one.grad, other.grad)
+
+
+def check_data_parallel(rank, device):
+    theirs = randomized(residual_network()).double().to(device)
+    ours = weft.torch.convert(copy.deepcopy(theirs), fuse=True)
+    x = torch.randn(RANKS, 4, 1, 8, 8, dtype=torch.float64, device=device)
+    parallel = nn.parallel.DistributedDataParallel(ours)
+    for _ in range(2):
+        parallel(x[rank]).square().sum().backward()
+        for part in x:
+            (theirs(part).square().sum() / RANKS).backward()
+    for one, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+        assert_near(one.grad, other.grad, torch.float64)
+
+
+def run_rank(rank, device, folder):
+    patience = datetime.timedelta(seconds=120)
+    distributed.init_process_group("gloo", f"file://{folder}/store", patience, RANKS, rank)
+    torch.manual_seed(0)
+    check_sync_batch_norm(rank, device, [1, 6])
+    check_sync_batch_norm(rank, device, [0, 4], momentum=None)
+    check_sync_batch_norm(rank, device, [3, 2], group=distributed.new_group([0, 1]))
+    check_sync_batch_norm(rank, device, [3, 2], compiled=True)
+    check_data_parallel(rank, device)
+
+    alone = [distributed.new_group([one]) for one in range(RANKS)][rank]
+    x = torch.tensor([[1.0], [3.0 + rank]], device=device, requires_grad=True)
+    assert_near(weft.torch.SyncBatchNorm(1, process_group=alone).to(device)(x), x.new_tensor([[-1], [1]]))
+    with pytest.raises(RuntimeError, match="no double backward"):
+        torch.autograd.grad(weft.torch.SyncBatchNorm(1).to(device)(x).sum(), x, create_graph=True)
+    distributed.destroy_process_group()
+
+
+def test_two_processes(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.multiprocessing.spawn(run_rank, (device, tmp_path), RANKS)

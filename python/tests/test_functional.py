@@ -1,0 +1,148 @@
+"""weft.torch's functions against PyTorch's in fp64."""
+
+import inspect
+
+import pytest
+import torch
+from support import TOLERANCE, assert_near, compare
+from torch.nn import functional
+
+import weft.torch
+
+NAMES = ["batch_norm", "layer_norm", "group_norm", "instance_norm", "rms_norm"]
+LAYOUTS = [torch.contiguous_format, torch.channels_last]
+
+# Each takes a module of functions, x, weight and bias. x has shape (4, 6, 5, 6).
+NORMS = {
+    "batch": lambda of, x, w, b: of.batch_norm(x, None, None, w, b, True),
+    "layer": lambda of, x, w, b: of.layer_norm(x, [6], w, b),
+    "layer over two axes": lambda of, x, w, b: of.layer_norm(x, [5, 6]) * w + b,
+    "rms": lambda of, x, w, b: of.rms_norm(x, [6], w, 1e-6) + b,
+    "group": lambda of, x, w, b: of.group_norm(x, 3, w, b),
+    "instance": lambda of, x, w, b: of.instance_norm(x, weight=w, bias=b),
+}
+FUSED = {
+    "relu": (
+        lambda x, w, b: weft.torch.batch_norm_relu(x, None, None, w, b, True),
+        lambda x, w, b: functional.batch_norm(x, None, None, w, b, True).relu(),
+    ),
+    "add and relu": (
+        lambda x, w, b: weft.torch.batch_norm_add_relu(x, x.flip(0), None, None, w, b, True),
+        lambda x, w, b: (functional.batch_norm(x, None, None, w, b, True) + x.flip(0)).relu(),
+    ),
+    "a residual that broadcasts": (
+        lambda x, w, b: weft.torch.batch_norm_add_relu(x, x[0], None, None, w, b, True),
+        lambda x, w, b: (functional.batch_norm(x, None, None, w, b, True) + x[0]).relu(),
+    ),
+    "silu": (
+        lambda x, w, b: weft.torch.group_norm_silu(x, 3, w, b),
+        lambda x, w, b: functional.silu(functional.group_norm(x, 3, w, b)),
+    ),
+}
+PAIRS = {
+    name: (lambda *all, f=f: f(weft.torch, *all), lambda *all, f=f: f(functional, *all)) for name, f in NORMS.items()
+} | FUSED
+
+
+def inputs(device, dtype=torch.float32, layout=torch.contiguous_format):
+    x = (2 * torch.randn(4, 6, 5, 6, device=device) + 1).to(dtype).contiguous(memory_format=layout)
+    return [x, *torch.randn(2, 6, device=device, dtype=dtype)]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_signatures_are_pytorchs(name):
+    def listed(of):
+        return [(one.name, one.default) for one in inspect.signature(getattr(of, name)).parameters.values()]
+
+    assert listed(weft.torch) == listed(functional)
+
+
+@pytest.mark.parametrize("name", NORMS)
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_results_and_gradients(device, name, dtype, layout):
+    y = compare(*PAIRS[name], inputs(device, dtype, layout))
+    assert y.dtype == dtype
+    assert y.is_contiguous(memory_format=torch.contiguous_format if name[:3] in ("lay", "rms") else layout)
+
+
+@pytest.mark.parametrize("name", FUSED)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_fused_forms(device, name, layout):
+    compare(*FUSED[name], inputs(device, layout=layout))
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_gradients_may_be_expanded_or_permuted(device, name):
+    given = inputs(device, layout=torch.channels_last)
+    compare(*PAIRS[name], given, dy=torch.randn(5, 1, device=device).expand(4, 6, 5, 6))
+    compare(*PAIRS[name], given, dy=torch.randn(6, 5, 6, 4, device=device).permute(3, 2, 1, 0))
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_double_backward(device, name):
+    def penalty(function):
+        def of(*leaves):
+            (dx,) = torch.autograd.grad(function(*leaves).sin().sum(), leaves[0], create_graph=True)
+            return dx
+
+        return of
+
+    compare(*map(penalty, PAIRS[name]), inputs(device, torch.float64))
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("name", ["batch_norm", "instance_norm"])
+def test_running_statistics(device, name, training):
+    def by(of):
+        return lambda x, w, b, mean, var: getattr(of, name)(x, mean, var, w, b, training, 0.3, 1e-3)
+
+    compare(by(weft.torch), by(functional), inputs(device), torch.rand(2, 6, device=device))
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_the_default_eps_of_rms_norm(device, dtype):
+    x = torch.full((1, 4), torch.finfo(torch.promote_types(dtype, torch.float32)).eps ** 0.5, device=device).to(dtype)
+    assert_near(
+        weft.torch.rms_norm(x, [4]), functional.rms_norm(x, [4]), dtype if dtype.itemsize < 8 else torch.float32
+    )
+
+
+@pytest.mark.parametrize("name", NORMS)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_autocast_gives_pytorchs_dtype(device, name, dtype):
+    x, weight, bias = inputs(device)
+    with torch.autocast(device, torch.bfloat16):
+        got, expected = (function(x.to(dtype), weight, bias) for function in PAIRS[name])
+    assert got.dtype == expected.dtype
+    assert_near(got, expected, dtype)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_an_empty_batch(device, name):
+    x, weight, bias = (one.requires_grad_() for one in inputs(device))
+    if name == "a residual that broadcasts":
+        y = weft.torch.batch_norm_add_relu(x[:0], x[0], None, None, weight, bias, True)
+    else:
+        y = PAIRS[name][0](x[:0], weight, bias)
+    y.sum().backward()
+    assert y.shape == (0, 6, 5, 6)
+    assert weight.grad.tolist() == bias.grad.tolist() == [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("kind", "words", "call"),
+    [
+        (ValueError, "value per channel", lambda x: weft.torch.batch_norm(x[:1, :, 0, 0], None, None, training=True)),
+        (TypeError, "running_mean", lambda x: weft.torch.batch_norm(x, None, None)),
+        (ValueError, "2 to 8 axes", lambda x: weft.torch.batch_norm(x.flatten(), None, None, training=True)),
+        (TypeError, "int64", lambda x: weft.torch.layer_norm(x.long(), [6])),
+        (ValueError, "does not end in", lambda x: weft.torch.layer_norm(x, [5])),
+        (ValueError, "groups", lambda x: weft.torch.group_norm(x, 4)),
+        (ValueError, "weight", lambda x: weft.torch.rms_norm(x, [6], x[0, 0, 0, :2])),
+        (ValueError, "running_var has shape", lambda x: weft.torch.instance_norm(x, None, x[0, 0, 0, :2])),
+    ],
+)
+def test_bad_input_names_its_cause(device, kind, words, call):
+    with pytest.raises(kind, match=words):
+        call(inputs(device)[0])

@@ -1,0 +1,61 @@
+"""weft's precompiled ops, on any array that has DLPack or `__cuda_array_interface__`. They copy and allocate nothing.
+
+Every op also takes two keywords. `stream` is the CUDA stream to run on, by default that of the first array's library.
+`allocate(n)` returns n bytes of scratch memory as a uint8 array, in the place of weft's own pool.
+"""
+
+from weft._native import (
+    add,
+    batch_norm_apply,
+    batch_norm_apply_gradient,
+    batch_norm_backward,
+    batch_norm_eval,
+    batch_norm_local_gradient_sums,
+    batch_norm_local_statistics,
+    batch_norm_merge_statistics,
+    batch_norm_train,
+    copy,
+    divide,
+    gpu_available,
+    group_norm,
+    group_norm_backward,
+    instance_norm,
+    instance_norm_backward,
+    layer_norm,
+    layer_norm_backward,
+    mean,
+    multiply,
+    relu,
+    rms_norm,
+    rms_norm_backward,
+    subtract,
+    sum,
+)
+
+__all__ = [
+    "add",
+    "batch_norm_apply",
+    "batch_norm_apply_gradient",
+    "batch_norm_backward",
+    "batch_norm_eval",
+    "batch_norm_local_gradient_sums",
+    "batch_norm_local_statistics",
+    "batch_norm_merge_statistics",
+    "batch_norm_train",
+    "copy",
+    "divide",
+    "gpu_available",
+    "group_norm",
+    "group_norm_backward",
+    "instance_norm",
+    "instance_norm_backward",
+    "layer_norm",
+    "layer_norm_backward",
+    "mean",
+    "multiply",
+    "relu",
+    "rms_norm",
+    "rms_norm_backward",
+    "subtract",
+    "sum",
+]

@@ -1,0 +1,54 @@
+"""Drop-in norms for PyTorch 2.10 and later."""
+
+import torch
+
+if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+    raise ImportError(f"weft.torch needs PyTorch 2.10 or later, not {torch.__version__}")
+
+from weft.torch._convert import convert
+from weft.torch._extension import extension_kwargs
+from weft.torch._functional import (
+    batch_norm,
+    batch_norm_add_relu,
+    batch_norm_relu,
+    group_norm,
+    group_norm_silu,
+    instance_norm,
+    layer_norm,
+    rms_norm,
+)
+from weft.torch._modules import (
+    BatchNorm1d,
+    BatchNorm2d,
+    BatchNorm3d,
+    GroupNorm,
+    InstanceNorm1d,
+    InstanceNorm2d,
+    InstanceNorm3d,
+    LayerNorm,
+    RMSNorm,
+    SyncBatchNorm,
+)
+
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "GroupNorm",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "LayerNorm",
+    "RMSNorm",
+    "SyncBatchNorm",
+    "batch_norm",
+    "batch_norm_add_relu",
+    "batch_norm_relu",
+    "convert",
+    "extension_kwargs",
+    "group_norm",
+    "group_norm_silu",
+    "instance_norm",
+    "layer_norm",
+    "rms_norm",
+]

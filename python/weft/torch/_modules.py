@@ -1,0 +1,126 @@
+"""The norms as modules. Each is PyTorch's class with another `forward`, and has no state of its own."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, distributed, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.nn.modules.instancenorm import _InstanceNorm
+
+from weft.torch import _batch, _functional
+
+
+class _FusableBatchNorm(_BatchNorm):
+    def forward(self, input: Tensor, *, residual: Tensor | None = None, relu: bool = False) -> Tensor:
+        """Adds the residual and applies ReLU in the same op.
+
+        These are arguments and not settings, so a module that replaces this one cannot lose them in silence.
+        """
+        self._check_input_dim(input)
+        momentum: float | Tensor = 0.0 if self.momentum is None else self.momentum
+        mean, var = self.running_mean, self.running_var
+        training = self.training or (mean is None and var is None)
+        if self.training and not self.track_running_stats:
+            mean = var = None
+        elif self.training and (batches := self.num_batches_tracked) is not None:
+            batches.add_(1)
+            if self.momentum is None:
+                momentum = 1 / batches.double()
+        settings = _batch.Settings(training, momentum, self.eps, relu, self._sharing_group())
+        return _batch.apply(input, self.weight, self.bias, residual, mean, var, settings)
+
+    def _sharing_group(self) -> Any:
+        return None
+
+
+class BatchNorm1d(_FusableBatchNorm, nn.BatchNorm1d):
+    """As `torch.nn.BatchNorm1d`. A call may add `residual=` and `relu=True`."""
+
+
+class BatchNorm2d(_FusableBatchNorm, nn.BatchNorm2d):
+    """As `torch.nn.BatchNorm2d`. A call may add `residual=` and `relu=True`."""
+
+
+class BatchNorm3d(_FusableBatchNorm, nn.BatchNorm3d):
+    """As `torch.nn.BatchNorm3d`. A call may add `residual=` and `relu=True`."""
+
+
+class SyncBatchNorm(_FusableBatchNorm, nn.SyncBatchNorm):
+    """As `torch.nn.SyncBatchNorm`, on the CPU too. A call may add `residual=` and `relu=True`."""
+
+    def _sharing_group(self) -> Any:
+        if not self.training:
+            return None
+        group = self.process_group
+        if group is None and distributed.is_available() and distributed.is_initialized():
+            group = distributed.group.WORLD
+        return group if group is not None and group.size() > 1 else None
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: nn.Module, process_group: Any = None) -> nn.Module:
+        """As PyTorch's, but the new modules are of this class."""
+        result: nn.Module = super().convert_sync_batchnorm(module, process_group)
+        for part in result.modules():
+            if type(part) is nn.SyncBatchNorm:
+                part.__class__ = cls
+        return result
+
+
+class _WeftInstanceNorm(_InstanceNorm):
+    def _apply_instance_norm(self, input: Tensor) -> Tensor:
+        return _functional.instance_norm(
+            input,
+            self.running_mean,
+            self.running_var,
+            self.weight,
+            self.bias,
+            use_input_stats=self.training or not self.track_running_stats,
+            momentum=self.momentum or 0.0,
+            eps=self.eps,
+        )
+
+
+class InstanceNorm1d(_WeftInstanceNorm, nn.InstanceNorm1d):
+    """As `torch.nn.InstanceNorm1d`."""
+
+
+class InstanceNorm2d(_WeftInstanceNorm, nn.InstanceNorm2d):
+    """As `torch.nn.InstanceNorm2d`."""
+
+
+class InstanceNorm3d(_WeftInstanceNorm, nn.InstanceNorm3d):
+    """As `torch.nn.InstanceNorm3d`."""
+
+
+class LayerNorm(nn.LayerNorm):
+    """As `torch.nn.LayerNorm`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if input.is_nested:  # PyTorch's transformer encoder makes these by itself.
+            return super().forward(input)
+        return _functional.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(nn.RMSNorm):
+    """As `torch.nn.RMSNorm`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return _functional.rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+
+class GroupNorm(nn.GroupNorm):
+    """As `torch.nn.GroupNorm`. A call may add `silu=True`."""
+
+    def forward(self, input: Tensor, *, silu: bool = False) -> Tensor:
+        function = _functional.group_norm_silu if silu else _functional.group_norm
+        return function(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+REPLACEMENTS: dict[type[nn.Module], type[nn.Module]] = {
+    getattr(torch.nn, ours.__name__): ours
+    for ours in (
+        *(BatchNorm1d, BatchNorm2d, BatchNorm3d, SyncBatchNorm),
+        *(InstanceNorm1d, InstanceNorm2d, InstanceNorm3d),
+        *(LayerNorm, RMSNorm, GroupNorm),
+    )
+}
