@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <bit>
+#include <mutex>
 #include <numeric>
+#include <shared_mutex>
 #include <unordered_map>
 
 #include "team_costs.hpp"
@@ -84,7 +86,7 @@ class search {
     one.joined_by = teamwork::cluster;
     for (const int team : tuning::cluster_sizes) {
       one.team = team;
-      if (limits_.has_clusters && team <= largest && team <= limits_.blocks) try_independent(one);
+      if (team <= limits_.largest_cluster && team <= largest && team <= limits_.blocks) try_independent(one);
     }
     one.joined_by = teamwork::grid;
     for (one.blocks_per_sm = 1; limits_.has_grids && one.blocks_per_sm * threads <= threads_per_sm_;
@@ -146,6 +148,12 @@ class search {
   std::optional<arrangement> best_;
 };
 
+int largest_cluster_of(const device_facts& device) {
+  const bool is_large = device.multiprocessors >= tuning::large_cluster_sms &&
+                        device.shared_bytes_per_sm >= tuning::large_cluster_shared_bytes;
+  return is_large ? std::ranges::max(tuning::cluster_sizes) : tuning::portable_cluster;
+}
+
 using question = std::pair<table_sizes, team_limits>;
 
 struct question_hash {
@@ -163,17 +171,27 @@ team_limits team_limits_of(const resident_kernels& kernels, const device_facts& 
           .shared_bytes_per_block = device.shared_bytes_per_block,
           .l2_bytes = device.l2_bytes,
           .blocks = device.grid.x,
-          .has_clusters = !independent_blocks && kernels.architecture >= 90,
+          .largest_cluster = independent_blocks || kernels.architecture < 90 ? 1 : largest_cluster_of(device),
           .has_grids = !independent_blocks && device.has_cooperative_launch};
 }
 
 std::optional<arrangement> best_arrangement(const table_sizes& sizes, const team_limits& limits) {
   // A search takes longer than a launch, and a program asks about the same few tables again and again.
-  thread_local std::unordered_map<question, std::optional<arrangement>, question_hash> answers;
+  struct memory {
+    std::shared_mutex guard;
+    std::unordered_map<question, std::optional<arrangement>, question_hash> answers;
+  };
+  static memory& known = *new memory;  // Never freed, so ops may still run while the process exits.
   const question asked{sizes, limits};
-  if (const auto known = answers.find(asked); known != answers.end()) return known->second;
-  if (answers.size() == tuning::remembered_tables) answers.clear();
-  return answers[asked] = search(sizes, limits).run();
+  {
+    const std::shared_lock reading(known.guard);
+    if (const auto found = known.answers.find(asked); found != known.answers.end()) return found->second;
+  }
+  const std::optional<arrangement> answer = search(sizes, limits).run();
+  const std::scoped_lock writing(known.guard);
+  if (known.answers.size() >= tuning::remembered_tables) known.answers.clear();
+  known.answers.emplace(asked, answer);
+  return answer;
 }
 
 }  // namespace weft::detail

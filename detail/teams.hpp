@@ -33,7 +33,7 @@ struct team_limits {
   int shared_bytes_per_block = 0;
   int l2_bytes = 0;
   std::int64_t blocks = 0;  ///< in a grid
-  bool has_clusters = false;
+  int largest_cluster = 1;
   bool has_grids = false;
 
   bool operator==(const team_limits&) const = default;

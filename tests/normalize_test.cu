@@ -30,6 +30,17 @@ struct mark_best {
   }
 };
 
+/// Neither can it be made from nothing, nor assigned to.
+struct factor {
+  WEFT_HOST_DEVICE explicit factor(float given) : value(given) {}
+  const float value;
+};
+
+struct times_factor {
+  WEFT_HOST_DEVICE factor operator()(float total, factor by) const { return factor{total * by.value}; }
+  WEFT_HOST_DEVICE float operator()(factor of_group, float x) const { return of_group.value + x; }
+};
+
 /// It is compiled for the same architectures as the kernels.
 __global__ void probe() {}
 
@@ -147,6 +158,18 @@ TEST_ON_BOTH("normalize takes argmax as its reducer, and needs no group step") {
   weft::normalize(on, hot.view(), weft::summarize(weft::argmax{}, {1}, x.view()),
                   weft::per_element(mark_best{}, weft::reduced_index()));
   check_equal(hot.read(), {0, 1, 0, 1, 0, 0});
+}
+
+TEST_ON_BOTH("normalize widens fp16 to fp32, through group inputs and coefficients of a class") {
+  for (const placement& place : {row_major({8, 24}), row_major({8, 23}), channels_last({24, 8, 1})}) {
+    const std::int64_t size = size_of(place.shape);
+    const tensor<__half> x(on, place, filled(size, 2));
+    const tensor<float> y(on, place);
+    const std::int64_t axis = place.shape.size() == 2 ? 1 : 0;
+    weft::normalize(on, y.view(), weft::summarize(weft::sum{}, {axis}, x.view()),
+                    weft::per_group(times_factor{}, factor{3}), weft::per_element(times_factor{}));
+    check_equal(y.read(), filled(size, 6 * static_cast<double>(place.shape[axis]) + 2));
+  }
 }
 
 TEST_ON_BOTH("normalize refuses a group input that varies within a group, or has a wrong dtype") {

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <limits>
 #include <string>
 #include <vector>
 #include <weft/engine/runtime.hpp>
@@ -107,7 +108,10 @@ cudaStream_t foreign_array::home_stream() const {
 }
 
 const detail::dlpack_fields& foreign_array::open(cudaStream_t stream, bool written) {
-  if (exports_capsule_) read_capsule(stream);
+  if (exports_capsule_) {
+    read_capsule(stream);
+    mend_negative_strides();
+  }
   if (written && read_only_) fail(error_code::invalid_argument, importing, "the array is read-only");
   return fields_;
 }
@@ -139,6 +143,19 @@ void foreign_array::read_cuda_interface() {
   read_only_ = read_only;
   // The protocol names no device. The op refuses memory that the current one cannot reach.
   fields_.device = {detail::dlpack_cuda, detail::current_device(importing)};
+}
+
+/// CuPy 14 divides a negative stride in bytes as if it had no sign. Multiplying again brings it back.
+void foreign_array::mend_negative_strides() {
+  const std::int64_t size = fields_.type.bits / 8;
+  if (fields_.strides == nullptr || fields_.rank > max_rank || size < 2) return;
+  for (int axis = 0; axis < fields_.rank; ++axis) {
+    const auto stride = static_cast<std::uint64_t>(fields_.strides[axis]);
+    const bool fits_unsigned = stride <= std::numeric_limits<std::uint64_t>::max() / static_cast<std::uint64_t>(size);
+    const auto bytes = static_cast<std::int64_t>(stride * static_cast<std::uint64_t>(size));
+    strides_.push_back(fits_unsigned ? bytes / size : fields_.strides[axis]);
+  }
+  fields_.strides = &strides_[0];
 }
 
 /// The capsule stays unconsumed, so its own destructor gives the tensor back.

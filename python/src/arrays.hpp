@@ -32,6 +32,7 @@ class foreign_array {
  private:
   void read_cuda_interface();
   void read_capsule(cudaStream_t stream);
+  void mend_negative_strides();
 
   nb::handle array_;
   const exchange_table* table_ = nullptr;
@@ -39,7 +40,7 @@ class foreign_array {
   bool read_only_ = false;
   detail::dlpack_fields fields_{};
   nb::object capsule_;
-  dims shape_, strides_;  ///< where `fields_` point for `__cuda_array_interface__`
+  dims shape_, strides_;  ///< where `fields_` may point
 };
 
 /// A stream's handle, where 0 is the legacy default stream.

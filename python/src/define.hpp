@@ -64,7 +64,7 @@ void define(nb::module_& module, const char* name, const char* summary,
             const std::tuple<member<OptionalOwners, Optional>...>& optional, const Run& run) {
   const auto with_members = [&](const member<RequiredOwners, Required>&... first,
                                 const member<OptionalOwners, Optional>&... second) {
-    const auto function = [=](given<Required>... positional, given<Optional>... keywords, nb::handle stream,
+    const auto function = [=](given<Required>... positional, const given<Optional>&... keywords, nb::handle stream,
                               nb::handle allocate) {
       call within(name, stream, allocate);
       Args args{};

@@ -5,6 +5,7 @@ import inspect
 import pytest
 import torch
 from support import TOLERANCE, assert_near, compare
+from torch.autograd import forward_ad
 from torch.nn import functional
 
 import weft.torch
@@ -89,6 +90,15 @@ def test_double_backward(device, name):
         return of
 
     compare(*map(penalty, PAIRS[name]), inputs(device, torch.float64))
+
+
+@pytest.mark.parametrize("name", ["batch", "layer"])
+def test_forward_mode_and_transforms_are_refused(name):
+    x, weight, bias = inputs("cpu")
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
+        PAIRS[name][0](forward_ad.make_dual(x, x + 1), weight, bias)
+    with pytest.raises(RuntimeError, match="functorch transforms"):
+        torch.func.grad(lambda x: PAIRS[name][0](x, weight, bias).sum())(x)
 
 
 @pytest.mark.parametrize("training", [True, False])

@@ -7,6 +7,7 @@ import pytest
 import torch
 from support import assert_near, assert_same_step, randomized, step, weft_nodes
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import weft.torch
 
@@ -73,6 +74,17 @@ def test_compile_makes_one_graph(device, name, args, kwargs, shape):
     ours.compile(fullgraph=True, backend="aot_eager")
     for training in (True, True, False):
         assert_same_step(ours.train(training), theirs.train(training), torch.randn(shape, device=device))
+
+
+@each_module
+@pytest.mark.filterwarnings("ignore")
+def test_tracers_see_the_op_and_meta_tensors_get_its_shape(name, args, kwargs, shape):
+    ours, theirs = (one.eval() for one in pair(name, args, kwargs, "cpu"))
+    example, x = torch.randn(2, *shape)
+    with torch.no_grad():
+        assert_near(make_fx(ours)(example)(x), theirs(x))
+        assert_near(torch.export.export(ours, (example,)).module()(x), theirs(x))
+    assert ours.train().to("meta")(x.to("meta")).shape == shape
 
 
 @pytest.mark.parametrize("frozen", ["weight", "bias"])

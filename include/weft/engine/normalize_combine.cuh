@@ -15,7 +15,7 @@ class combiner {
   using state = pack<typename Job::state>;
   using coefficients = pack<typename Job::coefficients>;
   using group_step = decltype(Job::group);
-  using group_inputs = typename group_step::values;
+  using group_inputs = pack<typename group_step::values>;
   static constexpr bool has_inputs = group_step::operand_count > group_step::output_count;
 
  public:
@@ -33,7 +33,8 @@ class combiner {
       if (!finishes_a_group(slab)) return;
       std::uint64_t addresses[group_step::operand_count];
       locate_group(slab, addresses);
-      shared<group_inputs>(plan_.group_inputs_offset)[among(plan_.team_mergers)] = job_.group.read(addresses);
+      shared<group_inputs>(plan_.group_inputs_offset)[among(plan_.team_mergers)] =
+          group_inputs::of(job_.group.read(addresses));
     }
   }
 
@@ -53,7 +54,8 @@ class combiner {
 
   /// Crosswise there is a gap after each vector of groups, which keeps adjacent threads in different banks.
   [[nodiscard]] __device__ __forceinline__ coefficients& coefficients_of(int group) const {
-    return shared<coefficients>(plan_.coefficients_offset)[Crosswise ? group + unsigned(group) / Width : group];
+    return shared<coefficients>(
+        plan_.coefficients_offset)[Crosswise ? group + static_cast<int>(static_cast<unsigned>(group) / Width) : group];
   }
 
   __device__ __forceinline__ void end() const {
@@ -102,7 +104,7 @@ class combiner {
 
   /// These two take the block's states, and return this thread's part of its owned group's.
   __device__ __forceinline__ state pass_in_cluster(int groups, const state& own) const {
-    state* const states = shared<state>(plan_.block_states_offset);
+    auto* const states = shared<state>(plan_.block_states_offset);
     if ((thread() & (plan_.mergers - 1)) == 0 && among(plan_.mergers) < groups) states[among(plan_.mergers)] = own;
     __syncwarp();
     meet_cluster();
@@ -146,16 +148,11 @@ class combiner {
     if (finishes_a_group(slab)) {
       std::uint64_t addresses[group_step::operand_count + 1];
       locate_group(slab, addresses);
-      const auto finish = [&](const group_inputs& given) {
-        return coefficients::of(job_.group.finish(result_of(job_.reducer, total.get(), plan_.count), given, addresses,
-                                                  member_ == 0 || !plan_.finishes_all()));
-      };
-      coefficients result;
-      if constexpr (has_inputs) {
-        result = finish(shared<group_inputs>(plan_.group_inputs_offset)[among(plan_.team_mergers)]);
-      } else {
-        result = finish({});
-      }
+      const group_inputs given =
+          has_inputs ? shared<group_inputs>(plan_.group_inputs_offset)[among(plan_.team_mergers)] : group_inputs{};
+      const auto result =
+          coefficients::of(job_.group.finish(result_of(job_.reducer, total.get(), plan_.count), given.get(), addresses,
+                                             member_ == 0 || !plan_.finishes_all()));
       if (plan_.finishes_all()) {
         coefficients_of(owned_group()) = result;
       } else {

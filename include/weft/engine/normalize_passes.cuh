@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <new>
 #include <weft/engine/group_step.hpp>
 #include <weft/engine/map_gpu.cuh>
 #include <weft/engine/map_host.hpp>
@@ -50,7 +51,8 @@ struct keep_coefficients {
 
   template <class Result>
   WEFT_HOST_DEVICE void operator()(const Result& result, const std::uint64_t* addresses) const {
-    element_at<Coefficients>(array + addresses[0]) = group(result, addresses + 1);
+    ::new (static_cast<void*>(&element_at<Coefficients>(array + addresses[0])))
+        Coefficients(group(result, addresses + 1));
   }
 };
 

@@ -139,18 +139,18 @@ class row_block<Width,
       (prefetch<More>(element), ...);
     });
     (readers.begin(), ...);
-    typename Group::values given{};
+    pack<typename Group::values> given{};
     std::uint64_t addresses[Group::operand_count + 1];
 #pragma unroll
     for (int i = 0; i < Group::operand_count; ++i) addresses[i] = operands_[i].at(row_);
-    if (finishes()) given = job_.group.read(addresses);
+    if (finishes()) given = decltype(given)::of(job_.group.read(addresses));
     await_copies();
     // Accumulate, combine, apply.
     const state total = merge(accumulate(readers...));
     coefficients own{};
     if (finishes())
       own = coefficients::of(
-          job_.group.finish(result_of(job_.reducer, total.get(), plan_.count), given, addresses, true));
+          job_.group.finish(result_of(job_.reducer, total.get(), plan_.count), given.get(), addresses, true));
     own = shared_with_row(own);
     admit_next_kernel();
     // Weights mostly have the data's dtype, and asking for theirs at each vector would nearly double its cost.
@@ -188,12 +188,12 @@ class row_block<Width,
 
   template <class... Readers>
   __device__ __forceinline__ state accumulate(Readers&... readers) const {
-    auto total = job_.reducer.identity();
+    state total = state::of(job_.reducer.identity());
     unsigned staged = start_;
 #pragma unroll 1
     for (unsigned element = lane_ * Width; element < end_;) {
       const bool first = staged == start_;
-      auto fresh = job_.reducer.identity();
+      state fresh = state::of(job_.reducer.identity());
 #pragma unroll
       for (int k = 0; k < tuning::row_vectors_per_merge; ++k, element += pitch(), staged += vector_bytes) {
         if (k > 0 && element >= end_) break;
@@ -201,20 +201,20 @@ class row_block<Width,
         (readers.unpack(), ...);
 #pragma unroll
         for (int j = 0; j < Width; ++j) {
-          fresh = k + j == 0 ? step_in_order<true>(job_.reducer, fresh, readers.get(j)...)
-                             : step_in_order<false>(job_.reducer, fresh, readers.get(j)...);
+          fresh = state::of(k + j == 0 ? step_in_order<true>(job_.reducer, fresh.get(), readers.get(j)...)
+                                       : step_in_order<false>(job_.reducer, fresh.get(), readers.get(j)...));
         }
       }
-      total = first ? fresh : job_.reducer.merge(total, fresh);
+      total = first ? fresh : state::of(job_.reducer.merge(total.get(), fresh.get()));
     }
-    return state::of(total);
+    return total;
   }
 
   /// A row has part of a warp, or the whole block. Its first thread gets the result.
   __device__ __forceinline__ state merge(state total) const {
     total = merge_in_warp(job_.reducer, ::min(plan_.lanes.value, tuning::warp), total);
     if (plan_.lanes.value <= tuning::warp) return total;
-    state* const states = reinterpret_cast<state*>(shared_memory() + plan_.warp_states_offset);
+    auto* const states = reinterpret_cast<state*>(shared_memory() + plan_.warp_states_offset);
     if (lane_ % tuning::warp == 0) states[lane_ / tuning::warp] = total;
     __syncthreads();
     if (lane_ >= tuning::warp) return total;

@@ -217,10 +217,14 @@ inline constexpr int row_vectors_per_merge = 4;
 inline constexpr int cluster_sizes[] = {2, 3, 4, 6, 8, 12, 16};
 inline constexpr int portable_cluster = 8;
 
+/// Larger ones need that many SMs side by side, which only whole data-centre GPUs have. They also have these.
+inline constexpr int large_cluster_sms = 100;
+inline constexpr int large_cluster_shared_bytes = 200 * 1024;
+
 /// A thread reads letters one after another, so beyond this many a second exchange is faster.
 inline constexpr int letters_per_thread = 2;
 
-/// Choices of teams that a thread of the host keeps: several times what a large network needs.
+/// Choices of teams that are remembered: several times what a large network needs.
 inline constexpr unsigned remembered_tables = 1024;
 
 /// Nanoseconds of one kind of kernel.

@@ -6,7 +6,17 @@ import torch
 from torch import Tensor, distributed
 from torch.nn import functional
 
-from weft.torch._operators import IDLE, differentiable_gradients, like_if, operator, scratch, statistics_dtype
+from weft.torch._operators import (
+    IDLE,
+    applier,
+    differentiable_gradients,
+    is_recording,
+    like_if,
+    needs_graph,
+    operator,
+    scratch,
+    statistics_dtype,
+)
 
 Maybe = Tensor | None
 
@@ -25,7 +35,7 @@ def _process_group(group: Any) -> Any:
 
 
 def _for_operator(group: Any) -> Any:
-    return group.group_name if group is not None and torch.compiler.is_compiling() else group
+    return group.group_name if group is not None and is_recording() else group
 
 
 @operator(
@@ -159,7 +169,7 @@ def _forward(
     if not training:
         return batch_norm_eval(x, weight, bias, residual, mean, var, eps, relu), mean, var
     # An operator in a graph may not write its inputs, and a momentum on the GPU should not be waited for.
-    in_place = None if isinstance(momentum, Tensor) or torch.compiler.is_compiling() else momentum
+    in_place = None if isinstance(momentum, Tensor) or is_recording() else momentum
     y, saved_mean, invstd, batch_mean, batch_var = batch_norm_train(
         x, weight, bias, residual, mean, var, in_place, eps, relu, saves, _for_operator(group)
     )
@@ -204,13 +214,16 @@ class _BatchNorm(torch.autograd.Function):
         return *gradients, passed if wanted[3] else None, None, None, None
 
 
+_apply_with_graph = applier(_BatchNorm)
+
+
 def apply(
     x: Tensor, weight: Maybe, bias: Maybe, residual: Maybe, mean: Maybe, var: Maybe, settings: Settings
 ) -> Tensor:
     if residual is not None and (residual.shape != x.shape or residual.dtype != x.dtype or residual.device != x.device):
         total = apply(x, weight, bias, None, mean, var, settings._replace(relu=False)) + residual
         return total.relu() if settings.relu else total
-    if torch.is_grad_enabled():
-        result: Tensor = _BatchNorm.apply(x, weight, bias, residual, mean, var, settings)
+    if needs_graph(weight, x, bias, residual):
+        result: Tensor = _apply_with_graph(x, weight, bias, residual, mean, var, settings)
         return result
     return _forward(x, weight, bias, residual, mean, var, settings, False)[0]

@@ -110,7 +110,7 @@ def _fuse_node(owner: nn.Module, norm: fx.Node) -> str | None:
 
 def _compiled(graph: fx.Graph) -> Callable[..., Any]:
     code = graph.python_code("self")
-    scope = {**code.globals, "__name__": __name__}
+    scope = dict(code.globals)
     exec(code.src, scope)
     forward: Callable[..., Any] = scope["forward"]
     return forward

@@ -6,6 +6,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 import weft
 
@@ -30,6 +31,11 @@ def scratch(size: int) -> Tensor:
     return torch.empty(size, dtype=torch.uint8, device="cuda")
 
 
+def is_recording() -> bool:
+    """Whether something follows the operators that run, and would miss a direct launch."""
+    return torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing()
+
+
 def operator(schema: str) -> Callable[[Callable[Concatenate[Any, P], R]], Callable[P, R]]:
     """Decorates `function(ops, x, ...)`, where `ops` is `weft` or `IDLE`, and x's GPU is the current one.
 
@@ -50,11 +56,32 @@ def operator(schema: str) -> Callable[[Callable[Concatenate[Any, P], R]], Callab
         registered: Callable[..., R] = getattr(torch.ops.weft, name).default
 
         def call(*args: Any) -> R:
-            return registered(*args) if torch.compiler.is_compiling() else run(*args)
+            return registered(*args) if is_recording() or args[0].is_meta else run(*args)
 
         return call
 
     return decorate
+
+
+def applier(function: type[torch.autograd.Function]) -> Callable[..., Any]:
+    """`function.apply`, without the 4 µs in which Python makes sure that no `torch.func` transform is involved."""
+    direct = super(torch.autograd.Function, function).apply  # type: ignore[misc, unused-ignore]
+
+    def apply(*args: object) -> Any:
+        if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
+            return function.apply(*args)
+        return direct(*args)
+
+    return apply
+
+
+def needs_graph(*tensors: Tensor | None) -> bool:
+    """A dual number of forward-mode AD needs no gradient, but the autograd function must see it to refuse it."""
+    if torch.is_grad_enabled():
+        for tensor in tensors:
+            if tensor is not None and tensor.requires_grad:
+                return True
+    return forward_ad._current_level >= 0
 
 
 def statistics_dtype(x: Tensor) -> torch.dtype:

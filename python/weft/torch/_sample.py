@@ -6,7 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from weft.torch._operators import differentiable_gradients, like_if, operator, scratch, statistics_dtype
+from weft.torch._operators import (
+    applier,
+    differentiable_gradients,
+    like_if,
+    needs_graph,
+    operator,
+    scratch,
+    statistics_dtype,
+)
 
 Maybe = Tensor | None
 
@@ -109,11 +117,14 @@ class _SampleNorm(torch.autograd.Function):
         return *sample_norm_backward(x, dy, weight, bias, mean, invstd, kind, size, silu, wanted), None
 
 
+_apply_with_graph = applier(_SampleNorm)
+
+
 def apply(
     x: Tensor, weight: Maybe, bias: Maybe, settings: Settings, saves: bool = False
 ) -> tuple[Tensor, Maybe, Maybe]:
     """Returns y, and at least if it `saves` each group's mean and inverse deviation."""
-    if torch.is_grad_enabled():
-        results: tuple[Tensor, Maybe, Maybe] = _SampleNorm.apply(x, weight, bias, settings)
+    if needs_graph(weight, x, bias):
+        results: tuple[Tensor, Maybe, Maybe] = _apply_with_graph(x, weight, bias, settings)
         return results
     return sample_norm(x, weight, bias, *settings, saves)
