@@ -21,6 +21,8 @@ VARIANTS: dict[str, tuple[torch.dtype, Prepare]] = {
     "cudnn": (torch.float16, lambda model: model),  # PyTorch gives only fp16 to cuDNN's batch norm.
     "compile": (torch.bfloat16, torch.compile),
 }
+# The same steps replayed from a CUDA graph, where the host's speed does not count.
+VARIANTS |= {f"{name}_graph": VARIANTS[name] for name in ("eager", "weft")}
 
 
 def unet_block() -> nn.Module:
@@ -50,8 +52,15 @@ def seconds_per_call(call: Callable[[], object], calls: int, wait: bool) -> floa
     return statistics.median(times)
 
 
-def time_step(name: str, last: bool, variant: str) -> tuple[float, float]:
-    """Milliseconds for a step of SGD under autocast, and its peak memory in GB."""
+def captured(step: Callable[[], None]) -> Callable[[], None]:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    return graph.replay
+
+
+def time_step(name: str, last: bool, variant: str) -> tuple[float, float, float]:
+    """Milliseconds for a step of SGD under autocast and for the host to enqueue it, and its peak memory in GB."""
     make, shape, last_format = MODELS[name]
     layout = last_format if last else torch.contiguous_format
     dtype, prepare = VARIANTS[variant]
@@ -71,7 +80,9 @@ def time_step(name: str, last: bool, variant: str) -> tuple[float, float]:
     for _ in range(4):
         step()
     torch.cuda.reset_peak_memory_stats()
-    return 1e3 * seconds_per_call(step, 5, wait=True), torch.cuda.max_memory_allocated() / 1e9
+    run = captured(step) if variant.endswith("_graph") else step
+    whole, host = seconds_per_call(run, 10, wait=True), seconds_per_call(run, 1, wait=False)
+    return 1e3 * whole, 1e3 * host, torch.cuda.max_memory_allocated() / 1e9
 
 
 def time_small_calls() -> None:
@@ -102,9 +113,12 @@ def main() -> None:
         for last in (False, True):
             for variant in arguments.variants:
                 torch.compiler.reset()
-                milliseconds, peak = time_step(name, last, variant)
+                whole, host, peak = time_step(name, last, variant)
                 layout = "channels-last" if last else "channels-first"
-                print(f"{name:10} {layout:14} {variant:8} {milliseconds:6.2f} ms {peak:6.2f} GB", flush=True)
+                print(
+                    f"{name:10} {layout:14} {variant:11} {whole:5.1f} ms, host {host:4.1f} ms, {peak:.2f} GB",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
