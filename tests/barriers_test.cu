@@ -1,4 +1,5 @@
 // Warps usually keep pace, which hides a missing barrier. These functors hold random warps up at every phase.
+#include <weft/map_reduce.cuh>
 #include <weft/normalize.cuh>
 
 #include "support/tensor.hpp"
@@ -31,23 +32,32 @@ struct slow_plus {
   WEFT_HOST_DEVICE float operator()(float a, float b) const { return after_a_while(a + b, 64); }
 };
 
+struct slow_copy {
+  struct result {
+    float stored, summed;
+  };
+  WEFT_HOST_DEVICE result operator()(float x) const { return {after_a_while(x, 256), x}; }
+};
+
 struct summed {
   placement place;
   dims axes;
 };
 
-/// Checks a sum, and a normalize that adds it to each element. Returns their plans.
+/// Checks a sum, one that also copies its input, and a normalize that adds the sum to each element. Returns plans.
 std::string check_groups(const weft::gpu& on, generator& random, const summed& one) {
   const dims& shape = one.place.shape;
   const dims kept = reduced_shape(shape, one.axes);
-  values data = random_integers(random, size_of(shape), -9, 9);
+  const values data = random_integers(random, size_of(shape), -9, 9);
   const tensor<float> x(on, one.place, data);
   const tensor<float> y(on, one.place);
   const tensor<float> totals(on, kept);
+  const tensor<float> fused_totals(on, kept);
   const std::vector<std::int64_t> group = positions_in(shape, kept);
   values sums(size_of(kept));
   for (std::size_t i = 0; i < data.size(); ++i) sums[group[i]] += data[i];
-  for (std::size_t i = 0; i < data.size(); ++i) data[i] += sums[group[i]];
+  values shifted = data;
+  for (std::size_t i = 0; i < data.size(); ++i) shifted[i] += sums[group[i]];
 
   const auto first = weft::summarize(slow_sum{}, one.axes, x.view());
   const std::string plans = weft::explain_reduce(on, totals.view(), slow_sum{}, one.axes, x.view()) +
@@ -55,8 +65,11 @@ std::string check_groups(const weft::gpu& on, generator& random, const summed& o
   INFO(plans);
   weft::reduce(on, totals.view(), slow_sum{}, one.axes, x.view());
   check_equal(totals.read(), sums);
-  weft::normalize(on, y.view(), first, weft::per_element(slow_plus{}));
+  weft::map_reduce(on, y.view(), fused_totals.view(), slow_copy{}, slow_sum{}, one.axes, x.view());
   check_equal(y.read(), data);
+  check_equal(fused_totals.read(), sums);
+  weft::normalize(on, y.view(), first, weft::per_element(slow_plus{}));
+  check_equal(y.read(), shifted);
   return plans;
 }
 
@@ -73,6 +86,7 @@ GPU_TEST("reductions and normalizes are right when some warps fall far behind") 
                           {row_major({150'001, 3}), {1}},
                           {row_major({16, 20, 32, 32}), {0, 2, 3}},
                           {row_major({16, 2, 256, 256}), {0, 2, 3}},
+                          {row_major({16, 6, 128, 128}), {0, 2, 3}},
                           {row_major({24, 200, 13, 13}), {0, 2, 3}},
                           {channels_last({8, 64, 16, 16}), {0, 2, 3}},
                           {channels_last({32, 64, 32, 32}), {0, 2, 3}}};
