@@ -73,6 +73,13 @@ std::string check_groups(const weft::gpu& on, generator& random, const summed& o
   return plans;
 }
 
+void check_kinds(const std::string& plans) {
+  for (const char* const words : {"tiles", "short rows", "in columns"}) {
+    INFO(std::string(words));
+    CHECK(plans.find(words) != std::string::npos);
+  }
+}
+
 }  // namespace
 
 GPU_TEST("reductions and normalizes are right when some warps fall far behind") {
@@ -96,10 +103,23 @@ GPU_TEST("reductions and normalizes are right when some warps fall far behind") 
     for (const weft::gpu& on : {weft::gpu{}, weft::gpu{}.with_limits({16, 1, 1}), weft::gpu{}.with_limits({2, 1, 1})})
       plans += check_groups(on, random, one);
   }
-  for (const char* const words : {"tiles", "short rows", "in columns"}) {
-    INFO(std::string(words));
-    CHECK(plans.find(words) != std::string::npos);
-  }
+  check_kinds(plans);
+}
+
+// Some barriers have no functor beside them, and only racecheck can tell that one is gone. It runs this case.
+GPU_TEST("reductions and normalizes of few elements are right in every kind of kernel") {
+  generator random(72);
+  const weft::gpu two_blocks = weft::gpu{}.with_limits({2, 1, 1});
+  std::string plans;
+  for (const summed& one :
+       {summed{row_major({100, 101}), {1}}, summed{row_major({12, 2001}), {1}}, summed{row_major({8, 2048}), {1}},
+        summed{row_major({40, 2048}), {0}}, summed{row_major({301, 50}), {0}}, summed{row_major({4, 2, 4096}), {0, 2}}})
+    plans += check_groups(two_blocks, random, one);
+  for (const summed& one :
+       {summed{row_major({8, 2048}), {1}}, summed{row_major({4, 2, 4096}), {0, 2}}, summed{row_major({2048, 16}), {0}},
+        summed{row_major({1, 600'000}), {1}}, summed{row_major({131'072, 4}), {0}}})
+    plans += check_groups(weft::gpu{}, random, one);
+  check_kinds(plans);
 }
 
 GPU_TEST("a tiled map is right when some warps fall far behind") {

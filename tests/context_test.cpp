@@ -27,8 +27,9 @@ CUcontext current_context() {
 
 /// These take large shared memory, large clusters and cooperative grids, whose set-up each context needs.
 void check_norms(const weft::gpu& on = {}) {
-  for (const placement& place : {row_major({16, 20, 32, 32}), row_major({8, 8, 256, 256}), row_major({16, 2, 256, 256}),
-                                 channels_last({32, 64, 32, 32})}) {
+  for (const placement& place :
+       {row_major({16, 20, 32, 32}), row_major({4, 1, 256, 256}), row_major({8, 8, 256, 256}),
+        row_major({16, 2, 256, 256}), channels_last({16, 4, 64, 64}), channels_last({32, 64, 32, 32})}) {
     values signs(size_of(place.shape));
     for (std::size_t i = 0; i < signs.size(); ++i) signs[i] = i % 2 == 0 ? -1 : 1;
     const tensor<float> x(on, place, signs);

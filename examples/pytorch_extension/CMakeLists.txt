@@ -18,3 +18,5 @@ target_compile_definitions(pytorch_extension PRIVATE
   __CUDA_NO_HALF2_OPERATORS__
   __CUDA_NO_BFLOAT16_CONVERSIONS__)
 weft_enable_warnings(pytorch_extension)
+# g++ 13 sees an overrun, which is none, in the std::vector<bool> of PyTorch's autograd::Function.
+set_source_files_properties(extension.cpp PROPERTIES COMPILE_OPTIONS "-Wno-array-bounds;-Wno-stringop-overflow")
