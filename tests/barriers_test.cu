@@ -119,6 +119,8 @@ GPU_TEST("reductions and normalizes of few elements are right in every kind of k
        {summed{row_major({8, 2048}), {1}}, summed{row_major({4, 2, 4096}), {0, 2}}, summed{row_major({2048, 16}), {0}},
         summed{row_major({1, 600'000}), {1}}, summed{row_major({131'072, 4}), {0}}})
     plans += check_groups(weft::gpu{}, random, one);
+  // A team with more blocks than a warp has threads, which takes a second turn.
+  plans += check_groups(weft::gpu{}.with_limits({33, 1, 1}), random, {row_major({2, 2'000'000}), {1}});
   check_kinds(plans);
 }
 
