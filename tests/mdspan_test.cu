@@ -40,17 +40,28 @@ WEFT_HOST_DEVICE void number_cells(const strided<std::int64_t, 2>& cells) {
   }
 }
 
+#if CUDART_VERSION / 10 == 1209  // Its mdspan is laid out differently on the host and on the GPU, so it goes in parts.
 using two_axes = cuda::std::array<std::int64_t, 2>;
 
-/// It takes the mdspan in parts, since CUDA 12.9 lays a whole one out differently on the host and on the GPU.
 __global__ void number_cells_kernel(float* data, two_axes shape, two_axes strides) {
   number_cells({data, {dextents<std::int64_t, 2>(shape), strides}});
 }
 
+void launch_numbering(cudaStream_t stream, const strided<std::int64_t, 2>& cells) {
+  number_cells_kernel<<<1, 1, 0, stream>>>(cells.data_handle(), {cells.extent(0), cells.extent(1)},
+                                           {cells.stride(0), cells.stride(1)});
+}
+#else
+__global__ void number_cells_kernel(strided<std::int64_t, 2> cells) { number_cells(cells); }
+
+void launch_numbering(cudaStream_t stream, const strided<std::int64_t, 2>& cells) {
+  number_cells_kernel<<<1, 1, 0, stream>>>(cells);
+}
+#endif
+
 void number_on(const weft::host& /*on*/, const strided<std::int64_t, 2>& cells) { number_cells(cells); }
 void number_on(const weft::gpu& on, const strided<std::int64_t, 2>& cells) {
-  number_cells_kernel<<<1, 1, 0, on.stream()>>>(cells.data_handle(), {cells.extent(0), cells.extent(1)},
-                                                {cells.stride(0), cells.stride(1)});
+  launch_numbering(on.stream(), cells);
   REQUIRE_CUDA(cudaGetLastError());
 }
 

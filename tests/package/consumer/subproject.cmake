@@ -7,7 +7,6 @@ function(list_settings result)
   list(FILTER names INCLUDE REGEX "^(CMAKE_|CPACK_|BUILD_)")
   # CMake's own findings about the tools that weft needs.
   list(FILTER names EXCLUDE REGEX "^CMAKE_(CURRENT_|MATCH_|HAVE_|PARENT_LIST|NUMBER_OF)")
-  list(REMOVE_ITEM names CMAKE_WARN_DEPRECATED CMAKE_ERROR_DEPRECATED)  # CMake 4.4 warns when they are read.
   if(NOT WITH_KERNELS)
     list(FILTER names EXCLUDE REGEX "^CMAKE_CUDA_")
   endif()
