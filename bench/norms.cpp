@@ -3,6 +3,7 @@
 #include <weft/norms.hpp>
 #include <weft/sync_batch_norm.hpp>
 
+#include "../detail/plan/normalize/options.hpp"
 #include "ops.hpp"
 
 namespace bench {
@@ -64,14 +65,11 @@ void backward(const call& c) {
   weft::batch_norm_backward(c.on, backward_args(c, Last));
 }
 
-weft::gpu in_two_passes(const call& c) {
-  weft::detail::gpu_options options = weft::detail::options_of(c.on);
-  options.two_passes = true;
-  return weft::gpu{options};
+template <void (*Op)(const call&)>
+void in_two_passes(const call& c) {
+  const weft::detail::plan_override none([](auto /*options*/) { return nullptr; });
+  Op(c);
 }
-
-void two_pass_train(const call& c) { weft::batch_norm_train(in_two_passes(c), train_args(c)); }
-void two_pass_backward(const call& c) { weft::batch_norm_backward(in_two_passes(c), backward_args(c)); }
 
 /// The stages of synchronized batch norm on one rank, whose message takes the start of the scratch memory.
 struct one_rank {
@@ -155,8 +153,8 @@ op_table norm_ops() {
           {"fused_backward", backward<activation::relu>},
           {"staged_bn_train", staged_train},
           {"staged_bn_backward", staged_backward},
-          {"two_pass_bn_train", two_pass_train},
-          {"two_pass_bn_backward", two_pass_backward},
+          {"two_pass_bn_train", in_two_passes<train<activation::none>>},
+          {"two_pass_bn_backward", in_two_passes<backward<activation::none>>},
           {"layer_norm", layer},
           {"layer_norm_backward", layer_backward},
           {"group_norm", group},

@@ -1,8 +1,8 @@
 # libweft_c, the shared library behind weft/weft.h.
 
 # A test links these objects to a stand-in for the CUDA runtime.
-add_library(weft_c_objects OBJECT detail/c/any_calls.cpp detail/c/batch_norm_calls.cpp detail/c/executor.cpp
-  detail/c/launch_list.cpp detail/c/sample_norm_calls.cpp detail/c/status.cpp detail/c/tensors.cpp)
+add_library(weft_c_objects OBJECT detail/c_api/any_calls.cpp detail/c_api/batch_norm_calls.cpp detail/c_api/executor.cpp
+  detail/c_api/launch_list.cpp detail/c_api/sample_norm_calls.cpp detail/c_api/status.cpp detail/c_api/tensors.cpp)
 target_link_libraries(weft_c_objects PUBLIC weft_any)
 
 add_library(weft_c SHARED)
@@ -11,7 +11,7 @@ target_link_libraries(weft_c PRIVATE weft_c_objects)
 target_include_directories(weft_c PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
 # Hidden visibility alone would leave the standard library's templates and weft::error exported.
-set(weft_exports ${PROJECT_SOURCE_DIR}/detail/c/exports.map)
+set(weft_exports ${PROJECT_SOURCE_DIR}/detail/c_api/exports.map)
 target_link_options(weft_c PRIVATE LINKER:--version-script=${weft_exports})
 if(NOT WEFT_SANITIZED)  # There the program brings the sanitizers' functions.
   target_link_options(weft_c PRIVATE LINKER:--no-undefined)

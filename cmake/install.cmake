@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(weft_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
-install(TARGETS weft EXPORT weft-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS weft weft_core EXPORT weft-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 if(WEFT_BUILD_C)
   install(TARGETS weft_c EXPORT weft-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endif()
@@ -11,7 +11,7 @@ install(DIRECTORY include/weft TYPE INCLUDE)
 install(EXPORT weft-targets NAMESPACE weft:: DESTINATION ${weft_package_dir})
 
 configure_file(cmake/weft-config.cmake.in weft-config.cmake @ONLY)
-write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES
   ${PROJECT_BINARY_DIR}/weft-config.cmake
   ${PROJECT_BINARY_DIR}/weft-config-version.cmake

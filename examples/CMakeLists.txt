@@ -1,11 +1,11 @@
 function(weft_add_example name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE weft::weft)
+  target_link_libraries(${name} PRIVATE weft::core)
   weft_enable_warnings(${name})
 endfunction()
 
 add_library(square3 STATIC custom_op/square3.cu)
-target_link_libraries(square3 PUBLIC weft::weft)
+target_link_libraries(square3 PUBLIC weft::core)
 set_target_properties(square3 PROPERTIES POSITION_INDEPENDENT_CODE ON)
 weft_enable_warnings(square3)
 
@@ -14,6 +14,7 @@ weft_add_example(custom_op custom_op/main.cpp)
 target_link_libraries(custom_op PRIVATE square3)
 weft_add_example(agents agents.cu)
 weft_add_example(batch_norm batch_norm.cpp)
+target_link_libraries(batch_norm PRIVATE weft::weft)
 weft_add_example(active_tiles active_tiles.cu)
 
 if(WEFT_BUILD_C)

@@ -16,7 +16,7 @@ need_torch
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
-shellcheck -x run tools/*.sh bench/*.sh tests/package/*.sh .ci/run
+shellcheck -x run tools/*.sh bench/*.sh tests/build/package/*.sh .ci/run
 "$tools/lint/bin/ruff" format --check .
 "$tools/lint/bin/ruff" check .
 for folder in python/weft bench examples/pytorch_extension; do

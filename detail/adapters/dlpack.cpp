@@ -4,11 +4,11 @@
 #include <limits>
 #include <span>
 #include <utility>
-#include <weft/engine/runtime.hpp>
 
 #include "../checks/shapes.hpp"
+#include "../cuda/runtime.hpp"
 #include "../cuda/status.hpp"
-#include "../message.hpp"
+#include "../support/message.hpp"
 
 namespace weft::detail {
 namespace {

@@ -1,7 +1,7 @@
 // The part of the DLPack adapter that the Python binding shares.
 #pragma once
 
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 namespace weft::detail {
 

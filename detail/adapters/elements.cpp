@@ -1,6 +1,7 @@
 // The ops' checks on memory, for a view that crosses to or from another library.
-#include <weft/detail/adapters.hpp>
-#include <weft/engine/problem.hpp>
+#include <weft/engine/values/adapters.hpp>
+
+#include "../checks/memory_checks.hpp"
 
 namespace weft::detail {
 namespace {

@@ -2,25 +2,26 @@
 #include <algorithm>
 #include <utility>
 #include <vector>
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 #include "../checks/shapes.hpp"
-#include "../message.hpp"
+#include "../support/message.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr const char* op = "to_mdspan";
+constexpr const char* to_mdspan_op = "to_mdspan";
 
 std::string described(const layout& of) { return text("shape ", of.shape, " with strides ", of.strides); }
 
 void check_extents(const dims& shape, const dims& static_extents) {
   if (shape.size() != static_extents.size()) {
-    fail(error_code::bad_shape, op, "shape ", shape, " has rank ", shape.size(), ", not ", static_extents.size());
+    fail(error_code::bad_shape, to_mdspan_op, "shape ", shape, " has rank ", shape.size(), ", not ",
+         static_extents.size());
   }
   for (std::int64_t axis = 0; axis < shape.size(); ++axis) {
     if (static_extents[axis] < 0 || static_extents[axis] == shape[axis]) continue;
-    fail(error_code::bad_shape, op, "axis ", axis, " of shape ", shape, " is not the static extent ",
+    fail(error_code::bad_shape, to_mdspan_op, "axis ", axis, " of shape ", shape, " is not the static extent ",
          static_extents[axis]);
   }
 }
@@ -31,7 +32,8 @@ void check_dense(const layout& of, mdspan_layout order) {
   for (std::int64_t i = 0; i < of.shape.size(); ++i) {
     const std::int64_t axis = right ? of.shape.size() - 1 - i : i;
     if (of.shape[axis] > 1 && of.strides[axis] != expected) {
-      fail(error_code::invalid_argument, op, described(of), " is not ", right ? "layout_right" : "layout_left");
+      fail(error_code::invalid_argument, to_mdspan_op, described(of), " is not ",
+           right ? "layout_right" : "layout_left");
     }
     expected *= of.shape[axis];
   }
@@ -62,11 +64,11 @@ dims nested_strides(const layout& of, std::uint64_t largest_index) {
   for (std::int64_t axis = 0; axis < of.shape.size(); ++axis) {
     if (of.shape[axis] == 1) result.strides[axis] = 1;
     if (result.strides[axis] > 0) continue;
-    fail(error_code::invalid_argument, op, described(of), " has a ", of.strides[axis] == 0 ? "zero" : "negative",
-         " stride on axis ", axis, ", which layout_stride forbids");
+    fail(error_code::invalid_argument, to_mdspan_op, described(of), " has a ",
+         of.strides[axis] == 0 ? "zero" : "negative", " stride on axis ", axis, ", which layout_stride forbids");
   }
   if (!axes_nest(result)) {
-    fail(error_code::invalid_argument, op, described(of),
+    fail(error_code::invalid_argument, to_mdspan_op, described(of),
          " has a stride below a smaller stride times its extent, which layout_stride forbids");
   }
   return result.strides;
@@ -87,7 +89,8 @@ dims mdspan_strides(const layout& of, const mdspan_type& type) {
   const std::int64_t last = offsets_of(result).value_or(offset_range{}).high;  // A view's offsets never overflow.
   const bool strides_fit = type.layout != mdspan_layout::stride || all_fit(result.strides, type.largest_index);
   if (std::cmp_greater_equal(last, type.largest_index) || !all_fit(of.shape, type.largest_index) || !strides_fit) {
-    fail(error_code::bad_shape, op, described(of), " overflows an index type that ends at ", type.largest_index);
+    fail(error_code::bad_shape, to_mdspan_op, described(of), " overflows an index type that ends at ",
+         type.largest_index);
   }
   return result.strides;
 }

@@ -4,23 +4,23 @@
 #include <weft/pitched.hpp>
 
 #include "../checks/shapes.hpp"
-#include "../message.hpp"
+#include "../support/message.hpp"
 
 namespace weft::detail {
 namespace {
 
-constexpr const char* op = "from_pitched";
+constexpr const char* from_pitched_op = "from_pitched";
 
 /// The strides of `shape`, in an allocation whose blocks hold `block_rows` rows each.
 dims strides_in_blocks(const dims& shape, std::size_t element_size, std::size_t pitch, std::size_t block_rows) {
   const std::int64_t last = shape.size() - 1;
   if (pitch % element_size != 0) {
-    fail(error_code::invalid_argument, op, "a pitch of ", pitch, " bytes is not a multiple of the element size, ",
-         element_size);
+    fail(error_code::invalid_argument, from_pitched_op, "a pitch of ", pitch,
+         " bytes is not a multiple of the element size, ", element_size);
   }
   if (pitch / element_size < static_cast<std::size_t>(shape[last])) {
-    fail(error_code::invalid_argument, op, "a pitch of ", pitch, " bytes is shorter than a row of ", shape[last],
-         " elements of ", element_size, " bytes");
+    fail(error_code::invalid_argument, from_pitched_op, "a pitch of ", pitch, " bytes is shorter than a row of ",
+         shape[last], " elements of ", element_size, " bytes");
   }
   dims strides = shape;
   strides[last] = 1;
@@ -30,7 +30,8 @@ dims strides_in_blocks(const dims& shape, std::size_t element_size, std::size_t 
     const std::size_t steps = axis == last - 1 ? block_rows : static_cast<std::size_t>(shape[axis]);
     if (__builtin_mul_overflow(bytes, std::max<std::size_t>(steps, 1), &bytes) ||
         bytes > std::numeric_limits<std::int64_t>::max()) {
-      fail(error_code::bad_shape, op, "shape ", shape, " with a pitch of ", pitch, " bytes overflows 64 bits");
+      fail(error_code::bad_shape, from_pitched_op, "shape ", shape, " with a pitch of ", pitch,
+           " bytes overflows 64 bits");
     }
   }
   return strides;
@@ -39,16 +40,19 @@ dims strides_in_blocks(const dims& shape, std::size_t element_size, std::size_t 
 }  // namespace
 
 dims pitched_strides(const dims& shape, std::size_t element_size, std::size_t pitch) {
-  if (shape.size() < 2) fail(error_code::bad_shape, op, "shape ", shape, " does not end in (rows, columns)");
-  check_shape(op, shape);
+  if (shape.size() < 2)
+    fail(error_code::bad_shape, from_pitched_op, "shape ", shape, " does not end in (rows, columns)");
+  check_shape(from_pitched_op, shape);
   return strides_in_blocks(shape, element_size, pitch, static_cast<std::size_t>(shape[shape.size() - 2]));
 }
 
 dims pitched_strides(const dims& shape, std::size_t element_size, const cudaPitchedPtr& memory) {
-  if (shape.size() != 3) fail(error_code::bad_shape, op, "shape ", shape, " is not (slices, rows, columns)");
-  check_shape(op, shape);
+  if (shape.size() != 3)
+    fail(error_code::bad_shape, from_pitched_op, "shape ", shape, " is not (slices, rows, columns)");
+  check_shape(from_pitched_op, shape);
   if (static_cast<std::size_t>(shape[1]) > memory.ysize) {
-    fail(error_code::bad_shape, op, "shape ", shape, " has more rows than the ", memory.ysize, " of a slice");
+    fail(error_code::bad_shape, from_pitched_op, "shape ", shape, " has more rows than the ", memory.ysize,
+         " of a slice");
   }
   return strides_in_blocks(shape, element_size, memory.pitch, memory.ysize);
 }

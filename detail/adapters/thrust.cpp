@@ -1,8 +1,8 @@
 // Shapes and layouts for the Thrust adapter.
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 #include "../checks/shapes.hpp"
-#include "../message.hpp"
+#include "../support/message.hpp"
 
 namespace weft::detail {
 

@@ -1,9 +1,9 @@
 // Finds an op's shape, and lays each operand along it.
 #include <algorithm>
-#include <weft/engine/problem.hpp>
 
-#include "../message.hpp"
+#include "../support/message.hpp"
 #include "memory_checks.hpp"
+#include "problem.hpp"
 #include "shapes.hpp"
 
 namespace weft::detail {
@@ -85,14 +85,14 @@ void lay_out(const problem& work, operand& one) {
   one.strides = zeros(work.shape.size());
   if (one.kind == operand_kind::along || one.kind == operand_kind::constants) lay_along(work, one);
   if (one.kind == operand_kind::coordinate) one.strides[axis_of(work, one)] = 1;
-  if (one.kind == operand_kind::position || one.kind == operand_kind::rank || one.kind == operand_kind::flat)
+  if (one.kind == operand_kind::position || one.kind == operand_kind::ordinal || one.kind == operand_kind::flat)
     count_positions(work, one);
 }
 
 dims common_shape(const char* op, std::span<const operand> inputs) {
   dims shape;
   for (const operand& input : inputs) {
-    if (!input.broadcasts()) continue;
+    if (!input.broadcasts() || input.role == operand_role::per_group) continue;
     const dims& own = input.own.shape;
     const std::int64_t rank = std::max(shape.size(), own.size());
     dims joined;
@@ -157,10 +157,9 @@ void lay_out_reduced(const problem& work, operand& output) {
   }
 }
 
-void require_shape_of_first(const char* op, const operand& output, const operand& first) {
-  if (output.own.shape == first.own.shape) return;
-  fail(error_code::bad_shape, op, output, " has shape ", output.own.shape, ", but output 0 has shape ",
-       first.own.shape);
+void require_shape_of_first(const char* op, const operand& output, const dims& first) {
+  if (output.own.shape == first) return;
+  fail(error_code::bad_shape, op, output, " has shape ", output.own.shape, ", but output 0 has shape ", first);
 }
 
 void require_elements(const problem& work) {
@@ -193,12 +192,13 @@ void lay_out_per_group(const problem& work, operand& one) {
 
 }  // namespace
 
-problem bind_map(const char* op, std::span<operand> operands, int outputs) {
+problem bind_map(const char* op, std::span<operand> operands, int outputs, const dims& shape) {
   name_operands(operands, outputs);
-  const problem work{op, operands, outputs, operands[0].own.shape, 0};
+  const problem work{op, operands, outputs, shape, 0};
   check_work(op, work.shape);
   for (operand& one : operands) {
-    if (one.written) require_shape_of_first(op, one, operands[0]);
+    if (one.written && one.in_memory()) require_shape_of_first(op, one, shape);
+    if (one.role == operand_role::per_group) continue;  // Its shape depends on the axes that are reduced.
     lay_out(work, one);
     bound_strides(work, one);
   }
@@ -215,7 +215,7 @@ problem bind_reduce(const char* op, std::span<operand> operands, int outputs, co
   const bool by_broadcast = selection.by == axis_selection::rule::broadcast;
   for (operand& one : operands.first(static_cast<std::size_t>(outputs))) {
     one.role = operand_role::per_group;
-    if (by_broadcast) require_shape_of_first(op, one, operands[0]);
+    if (by_broadcast) require_shape_of_first(op, one, operands[0].own.shape);
     if (one.kind == operand_kind::tensor && !by_broadcast) {
       lay_out_reduced(work, one);
     } else {
@@ -235,7 +235,8 @@ problem bind_reduce(const char* op, std::span<operand> operands, int outputs, co
 problem bind_normalize(const char* op, std::span<operand> operands, const normalize_counts& counts, const axes& reduced,
                        bool needs_elements) {
   const std::span<operand> elements = operands.subspan(counts.per_group());
-  problem work = bind_map(op, elements, static_cast<int>(counts.outputs));
+  problem work = bind_map(op, elements, static_cast<int>(counts.outputs),
+                          counts.outputs > 0 ? elements[0].own.shape : common_shape(op, elements));
   const axis_selection& selection = selection_of(reduced);
   if (selection.by == axis_selection::rule::broadcast)
     fail(error_code::invalid_argument, op, "broadcast_axes is for reduce");
@@ -243,7 +244,10 @@ problem bind_normalize(const char* op, std::span<operand> operands, const normal
           reduced_bits(op, selection, elements[0], work.shape)};
   if (needs_elements) require_elements(work);
   for (operand& one : elements) {
-    if (one.kind == operand_kind::position || one.kind == operand_kind::rank) lay_out(work, one);
+    if (one.kind == operand_kind::position || one.kind == operand_kind::ordinal) lay_out(work, one);
+    if (one.role != operand_role::per_group) continue;
+    lay_out_per_group(work, one);
+    bound_strides(work, one);
   }
   for (std::size_t i = 0; i < counts.per_group(); ++i) {
     operand& one = operands[i];
@@ -254,12 +258,6 @@ problem bind_normalize(const char* op, std::span<operand> operands, const normal
     bound_strides(work, one);
   }
   return work;
-}
-
-std::int64_t converted_size(dtype type, dtype real) {
-  if (type == dtype::float16 || type == dtype::bfloat16) return 2;
-  if (type != real) fail_dtype("read_as or write_as", type, {real, dtype::float16, dtype::bfloat16});
-  return real == dtype::float64 ? 8 : 4;
 }
 
 }  // namespace weft::detail

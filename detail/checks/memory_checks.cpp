@@ -1,11 +1,11 @@
-// The checks on the memory behind an op's operands.
 #include "memory_checks.hpp"
 
 #include <algorithm>
 #include <limits>
 
-#include "../message.hpp"
-#include "../short_list.hpp"
+#include "../cuda/recorder.hpp"
+#include "../support/message.hpp"
+#include "../support/short_list.hpp"
 #include "overlap.hpp"
 #include "reach.hpp"
 #include "shapes.hpp"
@@ -141,7 +141,7 @@ void check_memory(const gpu& on, const char* op, std::span<const operand> operan
   gpu_reach reach(on, op);
   check_operands(reach, op, operands);
   // A recording's scratch memory is a stand-in. The real one is checked at each replay.
-  if (options_of(on).recorded == nullptr) check_scratch_in(reach, on, op, "scratch", operands);
+  if (recorder::current() == nullptr) check_scratch_in(reach, on, op, "scratch", operands);
 }
 
 void check_scratch(const gpu& on, const char* op, const char* name, std::span<const operand> operands) {

@@ -1,9 +1,10 @@
-// The checks on memory that the compiled layer calls by themselves.
+// The checks on the memory behind an op's operands.
 #pragma once
 
 #include <algorithm>
 #include <span>
-#include <weft/engine/problem.hpp>
+#include <weft/engine/core/operand.hpp>
+#include <weft/executor.hpp>
 
 namespace weft::detail {
 
@@ -18,6 +19,11 @@ struct byte_range {
 
 /// For an operand that has bytes. A span over `max_span_bytes` is an error.
 byte_range bytes_around(const char* op, const operand& one);
+
+/// Refuses null, misaligned and unreachable memory, spans that overflow, and outputs that overlap anything other than
+/// an identical input. The caller's scratch memory counts as an output.
+void check_memory(const host& on, const char* op, std::span<const operand> operands);
+void check_memory(const gpu& on, const char* op, std::span<const operand> operands);
 
 /// Refuses scratch memory that is null, out of reach, or overlaps an operand. Errors call it `name`.
 void check_scratch(const gpu& on, const char* op, const char* name, std::span<const operand> operands);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <weft/engine/layout.hpp>
+#include <weft/engine/values/layout.hpp>
 
 namespace weft::detail {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <weft/engine/runtime.hpp>
 
 #include "../cuda/driver.hpp"
+#include "../cuda/runtime.hpp"
 #include "../cuda/status.hpp"
 
 namespace weft::detail {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <optional>
-#include <weft/engine/layout.hpp>
+#include <weft/engine/values/layout.hpp>
 
 namespace weft::detail {
 

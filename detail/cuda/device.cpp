@@ -1,9 +1,9 @@
 // Reads the facts of a device and of a kernel.
 #include <array>
 #include <utility>
-#include <weft/engine/runtime.hpp>
 
 #include "once_per.hpp"
+#include "runtime.hpp"
 #include "status.hpp"
 
 namespace weft {

@@ -1,10 +1,12 @@
-// Launches every kernel.
-#include <array>
-#include <weft/engine/runtime.hpp>
-#include <weft/engine/tuning.hpp>
+#include "launch.hpp"
 
+#include <algorithm>
+#include <array>
+
+#include "../support/tuning.hpp"
 #include "driver.hpp"
 #include "recorder.hpp"
+#include "runtime.hpp"
 #include "status.hpp"
 
 namespace weft::detail {
@@ -39,7 +41,7 @@ class kernel_launch {
         config_{request.config.grid, request.config.block, request.shared_bytes, on.stream(), attributes_.data(), 0} {}
 
   /// Returns false, having launched nothing, if its blocks cannot run together.
-  bool start(std::span<const kernel_parameter> parameters) {
+  bool start(const void* job, void* plan) {
     if ((request_.cluster_size || needs_large_shared()) && !make_ready()) return false;
     if (request_.cluster_size == 0) {
       add(cudaLaunchAttributeCooperative).cooperative = 1;
@@ -48,8 +50,7 @@ class kernel_launch {
     }
     // It may overlap the end of the kernel before it, if its `await_earlier_kernels` was compiled in.
     if (is_recent()) add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
-    std::array<void*, max_kernel_parameters> addresses;
-    for (std::size_t i = 0; i < parameters.size(); ++i) addresses[i] = const_cast<void*>(parameters[i].address);
+    std::array<void*, 2> addresses{const_cast<void*>(job), plan};
     const cudaError_t status = cudaLaunchKernelExC(&config_, request_.kernel, addresses.data());
     if (status == cudaErrorCooperativeLaunchTooLarge) {
       (void)cudaGetLastError();
@@ -122,11 +123,13 @@ class kernel_launch {
 
 }  // namespace
 
-bool launch_kernel(const gpu& on, const char* op, const launch_request& request,
-                   std::span<const kernel_parameter> parameters) {
-  recorder* const recorded = options_of(on).recorded;
-  return recorded != nullptr ? recorded->take(op, request, parameters)
-                             : kernel_launch(on, op, request).start(parameters);
+bool launch(const gpu& on, const char* op, const planned_launch& planned, job_bytes job,
+            std::span<const std::uint64_t> origins) {
+  if (recorder* const taker = recorder::current()) return taker->take(op, planned, job, origins);
+  std::array<std::uint64_t, max_plan_words> words;
+  std::ranges::copy(planned.words, words.begin());
+  for (const named_address& one : planned.addresses) words[one.word] += origins[one.origin];
+  return kernel_launch(on, op, planned.request).start(job.data, words.data());
 }
 
 }  // namespace weft::detail

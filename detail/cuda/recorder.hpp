@@ -5,31 +5,32 @@
 #include <cstdint>
 #include <span>
 #include <vector>
-#include <weft/engine/runtime.hpp>
+
+#include "launch.hpp"
 
 namespace weft::detail {
 
-/// The 32 KiB of parameters that CUDA allows a kernel, and a word to round each one up.
-inline constexpr std::size_t max_recorded_words = 4096 + max_kernel_parameters;
-
+/// The arguments of `launch`.
 struct recorded_launch {
-  launch_request request;
-  std::vector<std::uint64_t> words{};     ///< the parameters, each from the start of a word
-  std::vector<std::size_t> sizes{};       ///< of each, in bytes
-  std::vector<std::size_t> in_scratch{};  ///< the words that are addresses in scratch memory
+  planned_launch planned;
+  std::vector<std::byte> job;
+  std::vector<std::uint64_t> origins;
 };
 
-constexpr std::size_t words_for(std::size_t bytes) {
-  return (bytes + sizeof(std::uint64_t) - 1) / sizeof(std::uint64_t);
-}
-
+/// While it lives, it takes every launch of the thread that made it.
 class recorder {
  public:
   /// It takes this many launches whose blocks must run together, and refuses the later ones as a small GPU would.
-  explicit recorder(std::size_t teams) : teams_left_(teams) {}
+  explicit recorder(std::size_t teams);
+  recorder(const recorder&) = delete;
+  recorder& operator=(const recorder&) = delete;
+  ~recorder();
+
+  /// This thread's, or null.
+  static recorder* current();
 
   /// Returns whether it took the launch.
-  bool take(const char* op, const launch_request& request, std::span<const kernel_parameter> parameters);
+  bool take(const char* op, const planned_launch& planned, job_bytes job, std::span<const std::uint64_t> origins);
 
   [[nodiscard]] std::vector<recorded_launch> launches() && { return std::move(launches_); }
 

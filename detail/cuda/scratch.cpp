@@ -2,10 +2,10 @@
 #include <cstdint>
 #include <memory>
 #include <new>
-#include <weft/engine/runtime.hpp>
-#include <weft/engine/tuning.hpp>
 
+#include "../support/tuning.hpp"
 #include "once_per.hpp"
+#include "runtime.hpp"
 #include "status.hpp"
 
 namespace weft::detail {
@@ -78,8 +78,8 @@ scratch::scratch(const gpu& on, const char* op, std::size_t bytes) {
 
 scratch::scratch(const host& /*on*/, const char* /*op*/, std::size_t bytes) {
   if (bytes == 0) return;
-  memory_ = ::operator new(bytes);
-  release_ = [](void* memory) { ::operator delete(memory); };
+  memory_ = ::operator new(bytes, std::align_val_t{scratch_alignment});
+  release_ = [](void* memory) { ::operator delete(memory, std::align_val_t{scratch_alignment}); };
 }
 
 scratch::~scratch() {

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "../message.hpp"
+#include "../support/message.hpp"
 
 namespace weft::detail {
 

@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "../checks/shapes.hpp"
-#include "../dtypes.hpp"
-#include "../message.hpp"
+#include "../support/dtypes.hpp"
+#include "../support/message.hpp"
+#include "dtypes.hpp"
 
 namespace weft::detail {
 
@@ -16,6 +17,9 @@ argument_list::argument_list(const char* op, const any_const_view& input, std::i
   const dtype type = input.dtype();
   if (type != dtype::float16 && type != dtype::bfloat16 && type != dtype::float32 && type != dtype::float64) {
     fail(error_code::bad_dtype, op, "input has dtype ", type, ", not float16, bfloat16, float32 or float64");
+  }
+  if (!has_norms(type)) {
+    fail(error_code::bad_dtype, op, "input has dtype ", type, ", which this build's WEFT_NORM_DTYPES leaves out");
   }
   if (input.rank() < least_rank || input.rank() > most_rank) {
     fail(error_code::bad_shape, op, "input has shape ", input.shape(), ", but needs ", least_rank, " to ", most_rank,

@@ -4,9 +4,10 @@
 #include <span>
 #include <type_traits>
 #include <weft/activation.hpp>
-#include <weft/engine/problem.hpp>
+#include <weft/engine/core/operand.hpp>
 
-#include "../short_list.hpp"
+#include "../checks/memory_checks.hpp"
+#include "../support/short_list.hpp"
 
 namespace weft::detail {
 
@@ -38,6 +39,14 @@ class argument_list {
 
   [[nodiscard]] const char* op() const { return op_; }
   [[nodiscard]] std::span<const operand> operands() const { return operands_; }
+
+  /// Checks the memory, and then has `run(request)` go as far as `aim` says. Returns the scratch bytes to provide.
+  template <class On, class Run>
+  std::size_t then(const On& on, purpose aim, const Run& run) const {  // NOLINT(modernize-use-nodiscard)
+    if (aim != purpose::measure) check_memory(on, op_, operands_);
+    if (aim == purpose::check) return 0;
+    return scratch_to_provide(run(request{op_, aim == purpose::measure ? aim : purpose::run_checked}));
+  }
 
  private:
   [[nodiscard]] bool is_given(const argument& one, need wanted) const;

@@ -3,9 +3,8 @@
 
 #include <cstddef>
 #include <weft/batch_norm.hpp>
+#include <weft/engine/core/operand.hpp>
 #include <weft/norms.hpp>
-
-#include "../purpose.hpp"
 
 #define WEFT_DETAIL_DECLARE_NORM(name)                                      \
   std::size_t perform(const gpu& on, const name##_args& args, purpose aim); \
@@ -25,10 +24,20 @@ WEFT_DETAIL_DECLARE_NORM(group_norm_backward);
 WEFT_DETAIL_DECLARE_NORM(instance_norm);
 WEFT_DETAIL_DECLARE_NORM(instance_norm_backward);
 
+// `batch_norm_train` and `batch_norm_merge_statistics`, for a momentum that the host should not wait for. If `momentum`
+// is present it has rank 0 and a weight's dtype, and takes the place of the one in `args`.
+
+void batch_norm_train_blending(const gpu& on, const batch_norm_train_args& args, const any_const_view& momentum);
+void batch_norm_train_blending(const host& on, const batch_norm_train_args& args, const any_const_view& momentum);
+void batch_norm_merge_blending(const gpu& on, const batch_norm_train_args& args, const view<const double>& gathered,
+                               const any_const_view& momentum);
+void batch_norm_merge_blending(const host& on, const batch_norm_train_args& args, const view<const double>& gathered,
+                               const any_const_view& momentum);
+
 }  // namespace weft::detail
 
 /// Defines those and the norm's public calls, given `call(on, op, args, purpose)`.
-#define WEFT_DETAIL_DEFINE_NORM(name)                                                     \
+#define WEFT_DETAIL_DEFINE_NORM(name, call)                                               \
   std::size_t detail::perform(const gpu& on, const name##_args& args, purpose aim) {      \
     return call(on, #name, args, aim);                                                    \
   }                                                                                       \

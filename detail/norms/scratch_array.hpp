@@ -3,8 +3,9 @@
 
 #include <cstddef>
 #include <type_traits>
-#include <weft/engine/runtime.hpp>
 #include <weft/view.hpp>
+
+#include "../cuda/runtime.hpp"
 
 namespace weft::detail {
 
@@ -35,5 +36,17 @@ class scratch_array {
   view<T> array_;
   On inner_;
 };
+
+/// Runs `ops(executor, purpose, array)`, which returns its own scratch bytes, and returns those of the whole. It
+/// measures first in any case, so that no inner op fails for want of memory or of a kernel after another has written.
+template <class T, class On, class Ops>
+std::size_t with_scratch_array(const On& on, const request& wanted, const dims& shape, const Ops& ops) {
+  const std::size_t inner = ops(on, purpose::measure, view<T>{nullptr, shape});
+  if (wanted.runs()) {
+    const scratch_array<On, T> memory(on, wanted.op, shape, inner);
+    ops(memory.inner(), wanted.aim, memory.array());
+  }
+  return scratch_array<On, T>::bytes(shape, inner);
+}
 
 }  // namespace weft::detail

@@ -5,7 +5,8 @@
 #include <cstdlib>
 #include <numeric>
 #include <utility>
-#include <weft/engine/tuning.hpp>
+
+#include "../support/tuning.hpp"
 
 namespace weft::detail {
 namespace {
@@ -180,8 +181,7 @@ access access_for(const operand& of, int width, const index_space& space, const 
   if (map.first != map.last && (run_length(space, map) & (width - 1)) != 0) return access::gather;
   if (map.step == 0) return access::splat;
   for (const std::uint64_t jump : map.jumps) elsewhere |= jump;
-  const auto alignment =
-      static_cast<std::uint64_t>(std::min<std::int64_t>(width * of.element_size, tuning::vector_bytes));
+  const std::uint64_t alignment = tuning::vector_alignment(static_cast<std::size_t>(width * of.element_size));
   const bool adjacent = map.step == static_cast<std::uint64_t>(of.element_size);
   return adjacent && (elsewhere & (alignment - 1)) == 0 ? access::vector : access::gather;
 }

@@ -4,10 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <weft/engine/indexing.hpp>
-#include <weft/engine/problem.hpp>
+#include <weft/engine/plan/indexing.hpp>
 
-#include "../short_list.hpp"
+#include "../checks/problem.hpp"
+#include "../support/short_list.hpp"
+#include "../support/tuning.hpp"
 
 namespace weft::detail {
 
@@ -78,7 +79,5 @@ access access_for(const operand& of, int width, const index_space& space, const 
 
 /// The bitwise or of the amounts that a map can add to an address.
 std::uint64_t offset_bits(const stride_map& map);
-
-inline std::uint64_t address_of(const operand& of) { return reinterpret_cast<std::uint64_t>(of.data); }
 
 }  // namespace weft::detail

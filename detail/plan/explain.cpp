@@ -1,10 +1,7 @@
-// Plans as text.
-#include <weft/engine/map_plan.hpp>
-#include <weft/engine/normalize_plan.hpp>
-#include <weft/engine/reduce_plan.hpp>
+#include "explain.hpp"
 
-#include "../message.hpp"
-#include "tile_layout.hpp"
+#include "../support/message.hpp"
+#include "tiles/layout.hpp"
 
 namespace weft::detail {
 namespace {
@@ -34,9 +31,9 @@ std::string describe_tiles(const problem& work, std::span<const tile_operand> op
   std::string result;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const operand& one = work.operands[i];
-    if (is_staged(one)) {
+    if (is_copied(one)) {
       result += text("  ", one, ": through shared memory, 16-byte accesses in runs of ",
-                     operands[i].stage.run_bytes.usual, " bytes\n");
+                     operands[i].copy.run_bytes.usual, " bytes\n");
     } else {
       result += describe(one, {.mode = access::vector}, 1);
     }
@@ -61,12 +58,13 @@ std::string explain(const problem& work, const map_plan& plan, std::span<const o
   return result;
 }
 
-std::string explain(const problem& work, const reduce_plan& plan, std::span<const reduce_input> inputs) {
+std::string explain(const problem& work, const group_plan& totals, const reduce_plan& plan,
+                    std::span<const reduce_input> inputs) {
   std::string result = text(heading(work), "  ", plan.columns.size,
                             plan.strategy == reduce_strategy::columns ? " columns of " : " rows of ", plan.steps.size,
                             " elements, ", plan.lanes.value, " threads on each, ", plan.depth, " vectors of ",
                             plan.width, " at a time\n  ", describe(plan.launch), "\n");
-  result += describe(plan.totals);
+  result += describe(totals);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     result += describe(work.operands[static_cast<std::size_t>(work.outputs) + i], inputs[i].steps, plan.width);
   }
@@ -90,7 +88,7 @@ std::string explain(const problem& work, const resident_plan& plan) {
   if (plan.joined_by == teamwork::cluster) team = text("a cluster of ", plan.team.value, " blocks");
   if (plan.joined_by == teamwork::grid)
     team = text(plan.team.value, " blocks of a cooperative grid that meet ", plan.finishes_all() ? "once" : "twice");
-  const char* const rows = plan.short_rows ? "short rows" : (plan.edges > 0 ? "rows with edges" : "rows");
+  const char* const rows = plan.short_rows ? "short rows" : (plan.fringe > 0 ? "rows with a fringe" : "rows");
   return text(heading(work), "  one kernel, ", describe(plan.launch), "\n  ", plan.slabs, " slabs of ",
               plan.slab_groups, " groups in ", plan.crosswise ? "columns" : rows, ", ", team, " for each\n  ",
               plan.kept == plan.batches

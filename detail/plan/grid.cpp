@@ -1,9 +1,9 @@
-// Folds any number of blocks into a valid grid.
+// Lays any number of blocks out as a valid grid.
 #include <algorithm>
-#include <weft/engine/runtime.hpp>
 #include <weft/launch.hpp>
 
-#include "../message.hpp"
+#include "../cuda/runtime.hpp"
+#include "../support/message.hpp"
 #include "axes.hpp"
 
 namespace weft {

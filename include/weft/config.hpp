@@ -1,6 +1,8 @@
 // Macros that let one definition serve the host compiler and nvcc.
 #pragma once
 
+#include <weft/version.h>
+
 /// Marks a function as callable on both executors. It is empty outside CUDA files.
 #ifdef __CUDACC__
 #define WEFT_HOST_DEVICE __host__ __device__

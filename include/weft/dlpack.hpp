@@ -7,7 +7,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 #if !defined(DLPACK_MAJOR_VERSION) || DLPACK_MAJOR_VERSION != 1
 #error "weft/dlpack.hpp needs a dlpack.h of version 1.x"

@@ -5,44 +5,10 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <weft/engine/values/gpu_options.hpp>
 #include <weft/launch.hpp>
 
-// It becomes a template argument, so files that disagree on the meaning of stream 0 do not share a symbol.
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#define WEFT_DETAIL_PER_THREAD_STREAM true
-#else
-#define WEFT_DETAIL_PER_THREAD_STREAM false
-#endif
-
 namespace weft {
-
-class gpu;
-
-namespace detail {
-
-/// Another library's stream-ordered allocator, which an adapter puts in the place of weft's pool.
-struct scratch_allocator {
-  void* (*allocate)(std::size_t bytes, cudaStream_t stream) = nullptr;
-  void (*release)(void* memory) = nullptr;
-};
-
-class recorder;
-
-struct gpu_options {
-  cudaStream_t stream = nullptr;
-  grid_limits limits{};
-  bool has_scratch = false;
-  void* scratch = nullptr;
-  std::size_t scratch_bytes = 0;
-  scratch_allocator allocator{};
-  bool independent_blocks = false;
-  bool two_passes = false;       ///< a normalize takes its fallback, which the benchmark compares with
-  recorder* recorded = nullptr;  ///< if set, it takes the launches in the place of the stream
-};
-
-inline const gpu_options& options_of(const gpu& on);
-
-}  // namespace detail
 
 /// Runs ops on the calling thread, with the same checks and functors as on the GPU. It never initializes CUDA.
 struct host {};

@@ -8,7 +8,7 @@
 #include <limits>
 #include <type_traits>
 #include <utility>
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 namespace weft {
 namespace detail {

@@ -7,7 +7,7 @@
 
 #include <nccl.h>
 
-#include <weft/detail/transport.hpp>
+#include <weft/engine/values/transport.hpp>
 #include <weft/sync_batch_norm.hpp>
 
 #pragma GCC visibility push(hidden)

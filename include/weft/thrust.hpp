@@ -8,7 +8,7 @@
 
 #include <cstdint>
 #include <type_traits>
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 namespace weft {
 namespace detail {

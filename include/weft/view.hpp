@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <weft/dims.hpp>
 #include <weft/dtype.hpp>
-#include <weft/engine/layout.hpp>
+#include <weft/engine/values/layout.hpp>
 
 // It becomes a template argument, so files that disagree on WEFT_CHECK_BOUNDS do not share a symbol.
 #ifdef WEFT_CHECK_BOUNDS

@@ -16,6 +16,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <weft/version.h>
 
 #ifdef __cplusplus
 extern "C" {

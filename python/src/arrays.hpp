@@ -3,7 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 #include "dlpack_abi.hpp"
 

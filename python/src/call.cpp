@@ -5,9 +5,9 @@
 #include <memory>
 #include <string_view>
 #include <utility>
-#include <weft/engine/runtime.hpp>
 
 #include "../../detail/adapters/dlpack.hpp"
+#include "../../detail/cuda/runtime.hpp"
 #include "../../detail/cuda/status.hpp"
 #include "library_scratch.hpp"
 

@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <weft/activation.hpp>
 
-#include "../../detail/message.hpp"
+#include "../../detail/support/message.hpp"
 #include "call.hpp"
 
 namespace weft::python {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <weft/detail/adapters.hpp>
+#include <weft/engine/values/adapters.hpp>
 
 namespace weft::python {
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <utility>
 #include <vector>
-#include <weft/engine/runtime.hpp>
 
 #include "../../detail/adapters/dlpack.hpp"
-#include "../../detail/message.hpp"
+#include "../../detail/cuda/runtime.hpp"
+#include "../../detail/support/message.hpp"
 
 namespace weft::python {
 namespace {

@@ -7,7 +7,7 @@
 #include <weft/norms.hpp>
 #include <weft/sync_batch_norm.hpp>
 
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "define.hpp"
 #include "training.hpp"
 

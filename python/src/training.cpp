@@ -2,8 +2,8 @@
 
 #include <weft/batch_norm.hpp>
 
-#include "../../detail/dtypes.hpp"
-#include "../../detail/message.hpp"
+#include "../../detail/support/dtypes.hpp"
+#include "../../detail/support/message.hpp"
 #include "call.hpp"
 
 namespace weft::python {

@@ -17,3 +17,10 @@ weft_add_test(c_api.replay host c_api_replay host)
 
 weft_add_test(c_api.exports host ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DLIBRARY=$<TARGET_FILE:weft_c>
   -DHEADER=${PROJECT_SOURCE_DIR}/include/weft/weft.h -P ${CMAKE_CURRENT_SOURCE_DIR}/exports.cmake)
+
+add_executable(c_api_released released.c)
+target_link_libraries(c_api_released PRIVATE weft::weft_c)
+target_compile_definitions(c_api_released PRIVATE
+  "PROJECT_VERSION=${PROJECT_VERSION_MAJOR} * 10000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")
+set_target_properties(c_api_released PROPERTIES C_STANDARD 11)
+weft_add_test(c_api.released host c_api_released)

@@ -2,7 +2,7 @@
 #include <limits>
 #include <weft/norms.hpp>
 
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "../support/testing.hpp"
 #include "fake_runtime.hpp"
 

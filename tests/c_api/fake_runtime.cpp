@@ -68,7 +68,7 @@ cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const v
     if (id == cudaLaunchAttributeCooperative && fake.cooperative_status != cudaSuccess) return fake.cooperative_status;
     seen.together = seen.together || id == cudaLaunchAttributeCooperative || id == cudaLaunchAttributeClusterDimension;
   }
-  if (fake.keeps_words) std::memcpy(seen.first_words.data(), parameters[0], sizeof seen.first_words);
+  if (fake.keeps_words) std::memcpy(seen.first_words.data(), parameters[1], sizeof seen.first_words);
   if (fake.launch_status == cudaSuccess) fake.launches.at(fake.launch_count++) = seen;
   return fake.launch_status;
 }

@@ -13,7 +13,7 @@ struct seen_launch {
   const void* kernel;
   cudaStream_t stream;
   bool together;
-  std::array<std::uint64_t, 4> first_words;  ///< of its first parameter, if `fake_gpu::keeps_words`
+  std::array<std::uint64_t, 4> first_words;  ///< of its plan, if `fake_gpu::keeps_words`
 };
 
 struct fake_gpu {

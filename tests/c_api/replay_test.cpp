@@ -1,7 +1,9 @@
 // What the two phases ask of CUDA, seen through a stand-in for it.
 #include <weft/batch_norm.hpp>
 
-#include "../../detail/c/launch_list.hpp"
+#include "../../detail/c_api/launch_list.hpp"
+#include "../../detail/cuda/runtime.hpp"
+#include "../../detail/plan/normalize/options.hpp"
 #include "../support/allocations.hpp"
 #include "calls.hpp"
 #include "fake_runtime.hpp"
@@ -60,25 +62,25 @@ HOST_TEST("a replay moves the addresses in scratch memory, and no value that onl
   std::uint64_t lookalike = 0;
   const launch_list list(weft::gpu{}, 1000, [&](const weft::gpu& on) {
     const scratch memory(on, "test", 512);
-    const auto first = reinterpret_cast<std::uint64_t>(memory.data());
-    if (lookalike == 0) lookalike = first;
-    const std::array<std::uint64_t, 4> words = {first, lookalike, first + 300, 7};
-    const kernel_parameter parameters[] = {&words};
-    launch_kernel(on, "test", {kernels}, parameters);
+    lookalike = reinterpret_cast<std::uint64_t>(memory.data());
+    const std::uint64_t origins[] = {lookalike, 9 * terabyte};
+    launch(on, "test", {{kernels}, {0, lookalike, 300, 7}, {{0, 0}, {2, 0}, {3, 1}}}, {}, origins);
   });
   CHECK(launched().empty());
   for (const std::uint64_t scratch : {terabyte, 5 * terabyte}) {
     list.replay(weft::gpu{}, "test", at(scratch - 3));
     CHECK(launched().size() == 1);
-    CHECK(fake.launches[0].first_words == std::array<std::uint64_t, 4>{scratch, lookalike, scratch + 300, 7});
+    CHECK(fake.launches[0].first_words ==
+          std::array<std::uint64_t, 4>{scratch, lookalike, scratch + 300, 9 * terabyte + 7});
   }
 }
 
 HOST_TEST("where blocks cannot run together, a replay goes on as the op would have, and repeats nothing") {
   const launch_list list(weft::gpu{}, 0, [](const weft::gpu& on) {
-    launch_kernel(on, "test", {kernels}, {});
-    if (!launch_kernel(on, "test", {kernels + 1, {}, 0, 2}, {})) launch_kernel(on, "test", {kernels + 3}, {});
-    if (!launch_kernel(on, "test", {kernels + 2, {}, 0, 0}, {})) launch_kernel(on, "test", {kernels + 3}, {});
+    const auto start = [&](const launch_request& request) { return launch(on, "test", {request}, {}, {}); };
+    start({kernels});
+    if (!start({kernels + 1, {}, 0, 2})) start({kernels + 3});
+    if (!start({kernels + 2, {}, 0, 0})) start({kernels + 3});
   });
   const auto check = [&](const fake_gpu& state, const std::vector<const void*>& expected) {
     fake = state;
@@ -106,6 +108,33 @@ HOST_TEST("the first call launches nothing, and the second launches the C++ op's
     const std::vector<const void*> replayed = launched();
     CHECK(replayed == norm.launched_by_cpp());
   }
+}
+
+HOST_TEST("a shape that comes again, in other memory, is not planned again, and one with another alignment is") {
+  fake = {};
+  const auto allocations_of = [](std::uint64_t address, const weft::dims& strides) {
+    const weft::view<float> x{at<float>(address), {48, 40, 1001}, strides};
+    const weft::view<float> y{at<float>(address + terabyte), x.shape()};
+    const std::int64_t before = allocations();  // Making a plan takes memory from the heap, and using one does not.
+    weft::batch_norm_train(weft::gpu{}.with_scratch(at(9 * terabyte), 1 << 30), {.input = x, .output = y});
+    return allocations() - before;
+  };
+  for (const weft::dims& strides : {weft::dims{40'040, 1001, 1}, weft::dims{40'040, 1, 40}}) {
+    CHECK(allocations_of(terabyte, strides) > 0);
+    CHECK(allocations_of(3 * terabyte + 512, strides) == 0);
+    CHECK(allocations_of(terabyte + 4, strides) > 0);
+    CHECK(!launched().empty());
+  }
+}
+
+HOST_TEST("an override picks the plan of a normalize for as long as it lives") {
+  const large_batch_norm norm;
+  REQUIRE(norm.launched_by_cpp().size() == 1);
+  {
+    const plan_override two_passes([](auto /*options*/) { return nullptr; });
+    CHECK(norm.launched_by_cpp().size() > 1);
+  }
+  CHECK(norm.launched_by_cpp().size() == 1);
 }
 
 HOST_TEST("any layout can be planned and replayed, with tiles and their long parameters too") {

@@ -2,7 +2,7 @@
 #include <string_view>
 #include <weft/dlpack.hpp>
 
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "../c_api/fake_runtime.hpp"
 #include "descriptions.hpp"
 

@@ -1,5 +1,5 @@
 // When CUDA fails, an op says why and has written nothing, and the same call then succeeds.
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "faults.hpp"
 #include "trial.hpp"
 

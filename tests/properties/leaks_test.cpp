@@ -7,7 +7,7 @@
 #include <weft/batch_norm.hpp>
 #include <weft/norms.hpp>
 
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "faults.hpp"
 #include "trial.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <weft/map.cuh>
 
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "trial.hpp"
 
 namespace testing {

@@ -4,7 +4,7 @@
 #include <weft/map_reduce.cuh>
 #include <weft/normalize.cuh>
 
-#include "../../detail/any/ops.hpp"
+#include "../../detail/ops/ops.hpp"
 #include "trial.hpp"
 
 namespace testing {

@@ -4,8 +4,8 @@
 #include <deque>
 #include <functional>
 #include <string>
+#include <weft/engine/core/operand.hpp>
 
-#include "../../detail/purpose.hpp"
 #include "../support/tensor.hpp"
 
 namespace testing {

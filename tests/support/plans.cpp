@@ -1,8 +1,9 @@
 #include "plans.hpp"
 
 #include <algorithm>
-#include <weft/engine/erase.hpp>
+#include <weft/engine/core/erase.hpp>
 
+#include "../../detail/support/tuning.hpp"
 #include "testing.hpp"
 
 namespace testing {
@@ -59,11 +60,11 @@ void append(address_pairs& to, const addresses& first, const addresses& second) 
 
 void walk_share(const planned_sum& sum, const reduce_share& share, addresses targets, address_pairs& walked) {
   const reduce_plan& plan = sum.plan;
-  const reduce_input& input = sum.inputs.plans[0];
+  const reduce_input& input = sum.inputs[0];
   const bool crosswise = plan.strategy == reduce_strategy::columns;
   const std::uint64_t origin = locate(plan.columns, input.columns, input.steps.base, share.column);
   const lengthwise_path along{plan.steps, input.steps, origin};
-  const crosswise_path across{plan.steps, input.steps, origin, plan.columns, input.columns, share.column};
+  const crosswise_path across{along, plan.columns, input.columns, share.column};
   targets.resize(plan.width, targets[0]);
   for (std::int64_t number = share.first_batch; number < plan.bands.batches; number += plan.between_batches()) {
     const batch vectors = plan.bands.batch_at(number, crosswise ? 1 : plan.width, plan.depth);
@@ -107,10 +108,10 @@ void check_walk(address_pairs walked, const weft::dims& shape, const placement& 
 
 planned_map::planned_map(const placement& out, const placement& in, tiles wanted, const device_facts& device) {
   auto erased = erase_all(weft::outs(imagined(out)), imagined(in));
-  const problem work = bind_map("map", erased, 1);
+  const problem work = bind_map("map", erased, 1, out.shape);
   plan = plan_map(work, {half_width, 4, 8, wanted != tiles::never}, device, operands);
   if (wanted == tiles::always && size_of(out.shape) > 0) plan.needs_tiles = true;
-  if (plan.needs_tiles) tiled = plan_tiled_map(work, device, staged);
+  if (plan.needs_tiles) tiled = plan_tiled_map(work, device, tile_operands);
   check_within(plan.needs_tiles ? tiled.launch : plan.launch, device);
   CHECK(tiled.shared_bytes <= device.shared_bytes_per_block);
 }
@@ -132,31 +133,30 @@ address_pairs planned_map::walk() const {
 }
 
 planned_sum::planned_sum(const placement& out, const placement& in, const weft::dims& axes, const device_facts& device,
-                         tiles wanted)
-    : planned_reduce{"reduce"} {
+                         tiles wanted) {
   auto erased = erase_all(weft::outs(imagined(out)), imagined(in));
-  const problem work = bind_reduce(op, erased, 1, axes, false);
+  const problem work = bind_reduce("reduce", erased, 1, axes, false);
   const int width = wanted == tiles::never ? 1 : half_width;
   const reduce_kernels kernels{width, width, wanted != tiles::never, 2, state_bytes, {64, 128, 64}};
-  plan = plan_reduce(work, kernels, device, outputs, inputs.plans);
+  plan = plan_reduce(work, kernels, device, totals, outputs, inputs);
   if (wanted == tiles::always && size_of(in.shape) > 0) plan.strategy = reduce_strategy::tiles;
   if (plan.strategy == reduce_strategy::tiles) {
-    tiled.plan = plan_tiled_reduce(work, kernels, device, plan.totals, tiled.operands);
+    tiled.plan = plan_tiled_reduce(work, kernels, device, totals, tiled.operands);
     CHECK(tiled.plan.shared_bytes <= device.shared_bytes_per_block);
     if (tiled.plan.lanes.value > 1) check_table(tiled.plan, 1);
   } else if (plan.strategy == reduce_strategy::columns) {
     check_table(plan, plan.width);
   }
-  check_merging(plan.totals);
-  for (const weft::launch_config& launch : {plan.launch, tiled.plan.launch, plan.totals.launch})
+  check_merging(totals);
+  for (const weft::launch_config& launch : {plan.launch, tiled.plan.launch, totals.launch})
     check_within(launch, device);
 }
 
 address_pairs planned_sum::walk() const {
   if (plan.strategy == reduce_strategy::tiles) return walk_tiles(*this);
   address_pairs walked;
-  const std::int64_t partials = plan.totals.partials;
-  std::vector<int> writes(plan.totals.groups.size * partials);
+  const std::int64_t partials = totals.partials;
+  std::vector<int> writes(totals.groups.size * partials);
   for (std::int64_t tile = 0; tile < plan.tiles(); ++tile) {
     for (int thread = 0; thread < tuning::reduce_block; ++thread) {
       const reduce_share share = plan.share_of(tile, thread);
@@ -166,7 +166,7 @@ address_pairs planned_sum::walk() const {
         const std::int64_t column = share.column + j;
         const std::int64_t partial = partials == 1 ? column : plan.partial_of(column, share.split);
         if (share.lane == 0) ++writes.at(partial);
-        targets.push_back(locate(plan.totals.groups, outputs[0].map, outputs[0].base, partial / partials));
+        targets.push_back(locate(totals.groups, outputs[0].map, outputs[0].base, partial / partials));
       }
       walk_share(*this, share, targets, walked);
     }

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <utility>
 #include <vector>
-#include <weft/engine/map_plan.hpp>
-#include <weft/engine/reduce_plan.hpp>
 #include <weft/view.hpp>
 
+#include "../../detail/plan/map/plan.hpp"
+#include "../../detail/plan/reduce/plan.hpp"
 #include "layouts.hpp"
 
 namespace testing {
@@ -58,14 +58,23 @@ struct planned_map {
   weft::detail::map_plan plan;
   weft::detail::operand_plan operands[2];
   weft::detail::tiled_map_plan tiled;
-  weft::detail::tile_operand staged[2];
+  weft::detail::tile_operand tile_operands[2];
 
   planned_map(const placement& out, const placement& in, tiles wanted = tiles::never,
               const weft::detail::device_facts& device = large_gpu);
   [[nodiscard]] address_pairs walk() const;
 };
 
-struct planned_sum : weft::detail::planned_reduce<1, 1> {
+struct planned_sum {
+  weft::detail::group_plan totals;
+  weft::detail::reduce_plan plan;
+  weft::detail::operand_plan outputs[1];
+  weft::detail::reduce_input inputs[1];
+  struct {
+    weft::detail::tiled_reduce_plan plan;
+    weft::detail::tile_operand operands[2];
+  } tiled;
+
   planned_sum(const placement& out, const placement& in, const weft::dims& axes,
               const weft::detail::device_facts& device = large_gpu, tiles wanted = tiles::as_planned);
   [[nodiscard]] address_pairs walk() const;

@@ -15,13 +15,18 @@
 /// Needs tens of gigabytes on the GPU, and is too slow for compute-sanitizer.
 #define LARGE_TEST(name) TEST_CASE(name* doctest::test_suite("large"))
 
-/// The body runs on each executor, as `on`, of type `On`. The two names differ, or doctest would keep only one.
+/// The body runs on each executor, as `on`, of type `On`. The two names differ, or doctest would keep only one. The two
+/// cases are in a namespace each, since with some compilers doctest names a case's function after its line.
 #define TEST_ON_BOTH(name) TEST_ON_BOTH_AS(name, DOCTEST_ANONYMOUS(body_on_both_))
 #define TEST_ON_BOTH_AS(name, body)                       \
   template <class On>                                     \
   static void body(const On& on);                         \
+  namespace host_cases {                                  \
   HOST_TEST(name ", on the host") { body(weft::host{}); } \
+  }                                                       \
+  namespace gpu_cases {                                   \
   GPU_TEST(name ", on the GPU") { body(weft::gpu{}); }    \
+  }                                                       \
   template <class On>                                     \
   static void body(const On& on)
 

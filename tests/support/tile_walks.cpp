@@ -14,25 +14,25 @@ class shared_tile {
  public:
   explicit shared_tile(std::size_t bytes) : sources_(bytes) {}
 
-  void stage_in(const staging& stage, std::uint64_t origin, unsigned edges) {
-    for_each_place(stage, stage.chunks, origin, edges, [&](const run_place& place) {
-      if (place.begin() + stage.run_bytes.in(edges) <= 0) return;
-      const std::uint64_t into = place.global_chunk() - stage.lowest;
-      if (stage.is_inner(origin) && (into > stage.span || into + 16 > stage.span)) FAIL("a chunk leaves the tensor");
+  void copy_in(const tile_copy& copy, std::uint64_t origin, unsigned edges) {
+    for_each_place(copy, copy.chunks, origin, edges, [&](const run_place& place) {
+      if (place.begin() + copy.run_bytes.in(edges) <= 0) return;
+      const std::uint64_t into = place.global_chunk() - copy.lowest;
+      if (copy.is_inner(origin) && (into > copy.span || into + 16 > copy.span)) FAIL("a chunk leaves the tensor");
       cover(place.global_chunk(), place.shared_chunk(), 16);
     });
   }
 
   /// Returns the bytes that are stored.
-  std::int64_t stage_out(const staging& stage, std::uint64_t origin, unsigned edges) {
-    const int bytes = stage.run_bytes.in(edges);
+  std::int64_t copy_out(const tile_copy& copy, std::uint64_t origin, unsigned edges) {
+    const int bytes = copy.run_bytes.in(edges);
     std::int64_t stored = 0;
     const auto store = [&](const run_place& place, const run_share& share, int size) {
       if (share.present) stored += cover(place.global + share.offset, place.shared + share.offset, size);
     };
-    for_each_place(stage, stage.chunks, origin, edges,
+    for_each_place(copy, copy.chunks, origin, edges,
                    [&](const run_place& at) { store(at, whole_share(at, bytes), 16); });
-    for_each_place(stage, stage.leftovers, origin, edges,
+    for_each_place(copy, copy.leftovers, origin, edges,
                    [&](const run_place& at) { store(at, leftover_share(at, bytes), 2); });
     return stored;
   }
@@ -45,9 +45,9 @@ class shared_tile {
 
  private:
   template <class Visit>
-  static void for_each_place(const staging& stage, const run_walk& places, std::uint64_t origin, unsigned edges,
+  static void for_each_place(const tile_copy& copy, const run_walk& places, std::uint64_t origin, unsigned edges,
                              const Visit& visit) {
-    places.for_each_item(stage.start(origin, edges), edges, 0, 1, [&](run_place place, int left) {
+    places.for_each_item(copy.start(origin, edges), edges, 0, 1, [&](run_place place, int left) {
       for (; left > 0; --left, places.step(place)) visit(place);
     });
   }
@@ -78,8 +78,8 @@ void for_each_step(const walk& over, int item, unsigned edges, cursor<Operands> 
 void walk_reduced_tile(const planned_sum& sum, cursor<2> origins, unsigned edges, address_pairs& walked) {
   const auto& [plan, operands] = sum.tiled;
   shared_tile shared(plan.reduced_tiles > 1 ? plan.second_half : plan.shared_bytes);
-  shared.stage_in(operands[1].stage, origins.at[1], edges);
-  origins.at[1] = operands[1].stage.shared_origin(origins.at[1]);
+  shared.copy_in(operands[1].copy, origins.at[1], edges);
+  origins.at[1] = operands[1].copy.shared_origin(origins.at[1]);
   for (int thread = 0; thread < tuning::tile_block; ++thread) {
     const tiled_reduce_plan::role role = plan.role_of(thread);
     for (int item = role.slot; role.active && item < plan.groups.items; item += plan.slots.value) {
@@ -87,7 +87,7 @@ void walk_reduced_tile(const planned_sum& sum, cursor<2> origins, unsigned edges
         const auto partial = static_cast<std::int64_t>(group.at[0]);
         if (partial % plan.splits != 0) FAIL("a group's partial states are misplaced");
         const std::uint64_t target = plan.splits == 1 ? group.at[0]
-                                                      : locate(sum.plan.totals.groups, sum.outputs[0].map,
+                                                      : locate(sum.totals.groups, sum.outputs[0].map,
                                                                sum.outputs[0].base, partial / plan.splits);
         for (int part = role.lane; part < plan.elements.items; part += plan.lanes.value) {
           for_each_step<true>(plan.elements, part, edges, group, operands,
@@ -105,15 +105,15 @@ address_pairs walk_tiles(const planned_map& map) {
   address_pairs walked;
   std::int64_t written = 0;
   for (std::int64_t tile = 0; tile < plan.tiles; ++tile) {
-    auto origins = cursor<2>::at_bases(map.staged);
-    const unsigned edges = origins.enter_tile(plan.grid, 0, plan.grid.rank, tile, map.staged);
+    auto origins = cursor<2>::at_bases(map.tile_operands);
+    const unsigned edges = origins.enter_tile(plan.grid, 0, plan.grid.rank, tile, map.tile_operands);
     shared_tile shared(plan.shared_bytes);
-    written += shared.stage_out(map.staged[0].stage, origins.at[0], edges);
-    shared.stage_in(map.staged[1].stage, origins.at[1], edges);
-    const cursor<2> start{
-        {map.staged[0].stage.shared_origin(origins.at[0]), map.staged[1].stage.shared_origin(origins.at[1])}};
+    written += shared.copy_out(map.tile_operands[0].copy, origins.at[0], edges);
+    shared.copy_in(map.tile_operands[1].copy, origins.at[1], edges);
+    const cursor<2> start{{map.tile_operands[0].copy.shared_origin(origins.at[0]),
+                           map.tile_operands[1].copy.shared_origin(origins.at[1])}};
     for (int item = 0; item < plan.elements.items; ++item) {
-      for_each_step<false>(plan.elements, item, edges, start, map.staged, [&](const cursor<2>& place) {
+      for_each_step<false>(plan.elements, item, edges, start, map.tile_operands, [&](const cursor<2>& place) {
         walked.emplace_back(shared.source(place.at[0]), shared.source(place.at[1]));
       });
     }

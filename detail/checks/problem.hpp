@@ -1,0 +1,36 @@
+// A call's operands, checked and laid along its shape. It is all that the planner knows of the call.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <weft/engine/plan/calls.hpp>
+
+namespace weft::detail {
+
+struct problem {
+  const char* op;
+  std::span<const operand> operands;  ///< the outputs, then the inputs
+  int outputs;
+  dims shape;
+  unsigned reduced;              ///< a bit for each reduced axis
+  bool follows_a_sweep = false;  ///< as in a `request`
+
+  [[nodiscard]] bool reduces(std::int64_t axis) const { return ((reduced >> axis) & 1U) != 0; }
+};
+
+inline std::uint64_t address_of(const operand& of) { return reinterpret_cast<std::uint64_t>(of.data); }
+
+/// Checks the operands' shapes and broadcasts them to `shape`, which the outputs must have. The result refers to
+/// `operands`.
+problem bind_map(const char* op, std::span<operand> operands, int outputs, const dims& shape);
+
+/// Broadcasts the inputs against each other, and checks the axes and the outputs' shapes. An input that is marked as
+/// written is an output with the inputs' shape.
+problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced, bool needs_elements);
+
+/// Broadcasts the inputs to the outputs' shape, or with no outputs against each other, and lays the per-group operands
+/// along the kept axes. The problem's `outputs` are the per-group operands.
+problem bind_normalize(const char* op, std::span<operand> operands, const normalize_counts& counts, const axes& reduced,
+                       bool needs_elements);
+
+}  // namespace weft::detail

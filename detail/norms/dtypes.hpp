@@ -1,0 +1,35 @@
+// The dtypes that the norms are compiled for, and the way from a checked call to its dtype's code.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <weft/dtype.hpp>
+#include <weft/engine/core/convert.hpp>
+
+// A bit for each value of `dtype`. The build sets it from WEFT_NORM_DTYPES.
+#ifndef WEFT_DETAIL_NORM_DTYPES
+#define WEFT_DETAIL_NORM_DTYPES 0b1111
+#endif
+
+namespace weft::detail {
+
+constexpr bool has_norms(dtype type) { return ((WEFT_DETAIL_NORM_DTYPES >> static_cast<int>(type)) & 1) != 0; }
+
+/// Returns `f.operator()<T>()`. The checks have refused any dtype that the build left out.
+template <class F>
+std::size_t for_dtype(dtype type, const F& f) {
+  return dispatch<__half, __nv_bfloat16, float, double>(type, [&]<class T>() -> std::size_t {
+    if constexpr (has_norms(dtype_of<T>)) {
+      return f.template operator()<T>();
+    } else {
+      return 0;
+    }
+  });
+}
+
+template <class Real>
+WEFT_HOST_DEVICE Real inverse_deviation(Real variance, Real eps) {
+  return 1 / std::sqrt(variance + eps);
+}
+
+}  // namespace weft::detail

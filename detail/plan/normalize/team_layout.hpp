@@ -1,0 +1,28 @@
+// Lays out the shared and scratch memory of a one-pass normalize, and who merges what, for a given choice of teams.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "../axes.hpp"
+#include "teams.hpp"
+
+namespace weft::detail {
+
+inline int floor_power(std::int64_t n) {
+  return static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(std::max<std::int64_t>(n, 1))));
+}
+
+inline int parts_of(std::int64_t n, std::int64_t part) { return static_cast<int>(ceil_div(n, part)); }
+
+/// The groups of a slab that each block finishes: all, unless a cooperative grid would then read too many letters.
+int owned_groups(const arrangement& of);
+
+/// The shared memory of a block, for its vectors and for all else.
+int vector_bytes_of(const table_sizes& sizes, const resident_kernels& kernels, const arrangement& of);
+int other_bytes_of(const table_sizes& sizes, const resident_kernels& kernels, const arrangement& of);
+
+/// A plan that lacks only the index spaces.
+resident_plan plan_for(const table_sizes& sizes, const team_limits& limits, const arrangement& chosen);
+
+}  // namespace weft::detail

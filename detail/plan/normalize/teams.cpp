@@ -1,0 +1,163 @@
+#include "teams.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "team_layout.hpp"
+
+namespace weft::detail {
+namespace {
+
+class search {
+ public:
+  search(const table_sizes& sizes, const team_limits& limits)
+      : sizes_(sizes),
+        limits_(limits),
+        depth_(tuning::resident_depth(limits.kernels.views)),
+        threads_per_sm_(sizes.crosswise ? tuning::heavy_resident_threads : limits.kernels.lengthwise_threads) {}
+
+  std::vector<arrangement> run() && {
+    if (sizes_.plain_rows) try_short_rows();
+    for (int threads = tuning::least_resident_block; threads <= tuning::heavy_resident_threads; threads *= 2) {
+      sizes_.crosswise ? try_columns(threads) : try_rows(threads);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void try_short_rows() {
+    for (int lanes = 1; lanes <= tuning::max_row_lanes && lanes < 2 * sizes_.steps; lanes *= 2) {
+      const int threads = lanes > tuning::warp ? lanes : tuning::least_resident_block;
+      const int slabs = parts_of(sizes_.columns, threads / lanes);
+      arrangement one{.short_rows = true,
+                      .threads = threads,
+                      .slots = threads / lanes,
+                      .lanes = lanes,
+                      .slab_groups = threads / lanes,
+                      .slabs = slabs,
+                      .teams = slabs,
+                      .blocks_per_sm = 1};
+      if (slabs > limits_.blocks || !fit(one) || one.kept < one.batches || one.vectors > tuning::max_row_vectors)
+        continue;
+      one.blocks_per_sm = std::min(tuning::row_threads_per_sm / threads,
+                                   limits_.shared_bytes_per_sm /
+                                       (vector_bytes_of(sizes_, limits_.kernels, one) + tuning::reserved_shared_bytes));
+      offer(one);
+    }
+  }
+
+  void try_rows(int threads) {
+    const int few = floor_power(std::min<std::int64_t>(sizes_.steps / tuning::max_row_vectors, tuning::warp));
+    for (int lanes = std::max(few, std::min(2, floor_power(sizes_.steps))); lanes <= threads; lanes *= 2) {
+      try_slabs(threads, threads / lanes, lanes);
+      if (lanes >= sizes_.steps) break;
+    }
+  }
+
+  void try_columns(int threads) {
+    const std::int64_t width = limits_.kernels.width;
+    const std::int64_t least = std::lcm(sizes_.fold * sizes_.cycle, width) / width;
+    const std::int64_t all = sizes_.columns / width;
+    for (std::int64_t wanted = least; wanted < 2 * all; wanted *= 2) {
+      const std::int64_t slots = ceil_div(ceil_div(all, ceil_div(all, wanted)), least) * least;
+      if (slots > threads || slots * width / sizes_.fold > threads) break;
+      if (slots == 1 && all > 1) continue;  // It would read half of each sector.
+      try_slabs(threads, static_cast<int>(slots), threads / static_cast<int>(slots));
+    }
+  }
+
+  void try_slabs(int threads, int slots, int lanes) {
+    const int columns = slots * (sizes_.crosswise ? limits_.kernels.width : 1);
+    arrangement one{.threads = threads,
+                    .slots = slots,
+                    .lanes = lanes,
+                    .slab_groups = columns / static_cast<int>(sizes_.fold),
+                    .slabs = parts_of(sizes_.columns, columns)};
+    try_independent(one);
+    // Rows that share a block share its loads of the weights.
+    if (!sizes_.crosswise && slots > 1 && (!sizes_.varies || lanes <= tuning::warp)) return;
+    const int largest = parts_of(sizes_.steps, lanes);
+    one.joined_by = teamwork::cluster;
+    for (const int team : tuning::cluster_sizes) {
+      one.team = team;
+      if (team <= limits_.largest_cluster && team <= largest && team <= limits_.blocks) try_independent(one);
+    }
+    one.joined_by = teamwork::grid;
+    for (one.blocks_per_sm = 1; limits_.has_grids && one.blocks_per_sm * threads <= threads_per_sm_;
+         one.blocks_per_sm *= 2)
+      try_grids(one, largest);
+  }
+
+  /// The GPU starts these teams as places fall free, so each takes one slab. Blocks that keep less may share an SM.
+  void try_independent(arrangement one) {
+    one.teams = static_cast<int>(std::min<std::int64_t>(one.slabs, limits_.blocks / one.team));
+    const int most = threads_per_sm_ / one.threads;
+    for (one.blocks_per_sm = most; one.blocks_per_sm > 0; --one.blocks_per_sm) {
+      if (!fit(one)) continue;
+      if (one.kept == one.batches) return offer(one);
+      if (std::has_single_bit(static_cast<unsigned>(one.blocks_per_sm))) offer(one);
+    }
+  }
+
+  /// A cooperative grid fills the GPU once. Each number of teams that gives another number of rounds is tried.
+  void try_grids(arrangement one, int largest) {
+    const int places = static_cast<int>(
+        std::min<std::int64_t>(std::int64_t{limits_.multiprocessors} * one.blocks_per_sm, limits_.blocks));
+    for (int teams = std::min(one.slabs, places / 2); teams > 0;
+         teams = std::min(one.teams - 1, places / (one.team + 1))) {
+      one.teams = parts_of(one.slabs, parts_of(one.slabs, teams));
+      one.team = places / one.teams;
+      if (one.team > largest) return;
+      if (fit(one)) offer(one);
+    }
+  }
+
+  /// Finds how much of a slab stays in shared memory, and returns whether that is enough.
+  bool fit(arrangement& one) const {
+    const resident_kernels& kernels = limits_.kernels;
+    const int room = std::min(limits_.shared_bytes_per_sm / one.blocks_per_sm - tuning::reserved_shared_bytes,
+                              limits_.shared_bytes_per_block);
+    const int spare = room - other_bytes_of(sizes_, kernels, one);
+    const int rows = spare / (one.threads * tuning::vector_bytes);
+    one.vectors = parts_of(sizes_.steps, std::int64_t{one.team} * one.lanes);
+    one.batches = parts_of(one.vectors, depth_);
+    one.kept = one.vectors * kernels.views <= rows ? one.batches : rows / (depth_ * kernels.views);
+    const int longest = (sizes_.crosswise ? tuning::resident_batches_per_merge : 1) * tuning::max_resident_merges;
+    return (one.kept == one.batches || one.kept > tuning::resident_ahead) && one.batches <= longest &&
+           vector_bytes_of(sizes_, kernels, one) <= spare;
+  }
+
+  void offer(const arrangement& one) { found_.push_back(one); }
+
+  const table_sizes& sizes_;
+  const team_limits& limits_;
+  int depth_;
+  int threads_per_sm_;
+  std::vector<arrangement> found_;
+};
+
+int largest_cluster_of(const device_facts& device) {
+  const bool is_large = device.multiprocessors >= tuning::large_cluster_sms &&
+                        device.shared_bytes_per_sm >= tuning::large_cluster_shared_bytes;
+  return is_large ? std::ranges::max(tuning::cluster_sizes) : tuning::portable_cluster;
+}
+
+}  // namespace
+
+team_limits team_limits_of(const resident_kernels& kernels, const device_facts& device, bool independent_blocks) {
+  return {.kernels = kernels,
+          .multiprocessors = device.multiprocessors,
+          .shared_bytes_per_sm = device.shared_bytes_per_sm,
+          .shared_bytes_per_block = device.shared_bytes_per_block,
+          .l2_bytes = device.l2_bytes,
+          .blocks = device.grid.x,
+          .largest_cluster = independent_blocks || kernels.architecture < 90 ? 1 : largest_cluster_of(device),
+          .has_grids = !independent_blocks && device.has_cooperative_launch};
+}
+
+std::vector<arrangement> arrangements_of(const table_sizes& sizes, const team_limits& limits) {
+  return search(sizes, limits).run();
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,62 @@
+// Shares out a one-pass normalize's table among blocks: the width of its slabs and the size of its teams.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+#include <weft/engine/plan/calls.hpp>
+#include <weft/engine/plan/normalize_plan.hpp>
+
+#include "../../cuda/runtime.hpp"
+
+namespace weft::detail {
+
+/// All that the choice of teams needs to know of a table.
+struct table_sizes {
+  bool crosswise = false;
+  std::int64_t columns = 0;
+  std::int64_t steps = 0;  ///< lengthwise, in vectors
+  std::int64_t fold = 1;
+  std::int64_t cycle = 1;
+  std::int64_t element_bytes = 0;
+  std::int64_t moved_bytes = 0;  ///< by a vector of all the views
+  std::int64_t run = 0;          ///< elements in a row; crosswise, from one row to the next
+  std::int64_t row_fringe = 0;
+  bool rows_adjoin = false;  ///< lengthwise, each column begins where the last ends
+  bool varies = false;
+  bool plain_rows = false;  ///< a column is one row of whole vectors, in every input that varies too
+};
+
+/// The same of the kernels and the device.
+struct team_limits {
+  resident_kernels kernels;
+  int multiprocessors = 0;
+  int shared_bytes_per_sm = 0;
+  int shared_bytes_per_block = 0;
+  int l2_bytes = 0;
+  std::int64_t blocks = 0;  ///< in a grid
+  int largest_cluster = 1;
+  bool has_grids = false;
+};
+
+team_limits team_limits_of(const resident_kernels& kernels, const device_facts& device, bool independent_blocks);
+
+struct arrangement {
+  teamwork joined_by = teamwork::block;
+  bool short_rows = false;
+  int threads = 0;
+  int slots = 0;
+  int lanes = 0;
+  int slab_groups = 0;
+  int slabs = 0;
+  int team = 1;
+  int teams = 0;
+  int blocks_per_sm = 0;
+  int vectors = 0;  ///< these three as in a `resident_plan`
+  int batches = 0;
+  int kept = 0;
+};
+
+/// Every one that the kernels and the device can run.
+std::vector<arrangement> arrangements_of(const table_sizes& sizes, const team_limits& limits);
+
+}  // namespace weft::detail

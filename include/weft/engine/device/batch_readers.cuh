@@ -1,0 +1,264 @@
+// When a thread of the vector kernels reads each input of a batch.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+#include <weft/engine/device/reading.cuh>
+#include <weft/engine/device/writing.cuh>
+#include <weft/engine/plan/indexing.hpp>
+
+namespace weft::detail {
+
+template <class T, int Count>
+__device__ __forceinline__ void shift_down(T (&items)[Count]) {
+#pragma unroll
+  for (int k = 1; k < Count; ++k) items[k - 1] = items[k];
+}
+
+/// For each batch a thread calls `prefetch`, and then for each vector k in order `advance`, and `get` for its elements
+/// j. After `shift`, vector k + 1 counts as vector k. Access modes are the same in every thread, so their branches do
+/// not diverge.
+///
+/// This primary template reads each vector when it is needed, and once only if they are all the same.
+template <class Source, int Width, int Depth>
+class batch_source {
+  using vector = input_vector<Source, Width>;
+  using single = typename vector::single;
+  /// Single elements are loaded for the whole batch at once, if they are small.
+  static constexpr bool looks_ahead = sizeof(single) <= sizeof(double);
+
+ public:
+  __device__ explicit batch_source(const Source& source) : source_(source) {}
+
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    if (!looks_ahead || is_held(path) || !is_splat(path)) return;
+    std::uint64_t address = path.at(vectors.first);
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      if (k > 0 && vectors.has(k)) address += path.operand.advance;
+      splats_[k] = vector::read_one(source_, address);
+    }
+  }
+
+  __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
+    if (is_held(path)) return;
+    loaded_ = true;
+    const std::int64_t index = vectors.first + k * vectors.pitch;
+    if (is_splat(path)) {
+      current_.repeat(looks_ahead ? splats_[k] : vector::read_one(source_, path.at(index)));
+    } else if (vector::loads_whole && path.operand.mode == access::vector) {
+      current_.load_whole(source_, path.at(index));
+      current_.unpack(source_);
+    } else {
+      std::uint64_t addresses[Width];
+      path.elements(index, addresses);
+      current_.gather(source_, [&](int j) { return addresses[j]; });
+    }
+  }
+
+  [[nodiscard]] __device__ typename Source::value get(int /*k*/, int j) const { return current_.get(j); }
+  __device__ __forceinline__ void shift() { shift_down(splats_); }
+
+ private:
+  __device__ static bool is_splat(const auto& path) { return Width == 1 || path.operand.mode == access::splat; }
+  [[nodiscard]] __device__ bool is_held(const auto& path) const { return loaded_ && path.operand.repeats; }
+
+  const Source& source_;
+  vector current_;
+  single splats_[Depth]{};
+  bool loaded_ = false;
+};
+
+/// All of a view's vectors are in flight before one is used.
+template <class T, int Width, int Depth>
+class batch_source<streamed<T>, Width, Depth> {
+  using vector = input_vector<streamed<T>, Width>;
+
+ public:
+  __device__ explicit batch_source(streamed<T> /*source*/) {}
+
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    const operand_plan& operand = path.operand;
+    if (Width == 1 || operand.mode == access::vector) {
+      std::uint64_t address = path.at(vectors.first);
+#pragma unroll
+      for (int k = 0; k < Depth; ++k, address += operand.advance) {
+        if (vectors.has(k)) held_[k].load_whole({}, address);
+      }
+    } else if (operand.mode == access::splat) {
+      std::uint64_t address = path.at(vectors.first);
+#pragma unroll
+      for (int k = 0; k < Depth; ++k) {
+        if (k > 0 && vectors.has(k)) address += operand.advance;
+        held_[k].repeat(vector::read_one({}, address));
+      }
+    } else {
+      std::uint64_t addresses[Width];
+      path.elements(vectors.first, addresses);
+#pragma unroll
+      for (int k = 0; k < Depth; ++k) {
+        if (k > 0 && (operand.advance == 0 || !vectors.has(k))) {
+          held_[k] = held_[0];
+        } else {
+          held_[k].gather({}, [&](int j) { return (addresses[j] += k == 0 ? 0 : operand.advance); });
+        }
+      }
+    }
+  }
+
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ widened<T> get(int k, int j) const { return held_[k].get(j); }
+  __device__ __forceinline__ void shift() { shift_down(held_); }
+
+ private:
+  vector held_[Depth];
+};
+
+// The next four only save work: they have no mode to ask for, and decode their place once a batch at most.
+
+template <class Source, int Width, int Depth>
+class batch_source<steady<Source>, Width, Depth> {
+ public:
+  __device__ explicit batch_source(const Source& source) : source_(source) {}
+  __device__ __forceinline__ void begin(const lengthwise_path& path) {
+    values_.repeat(values_.read_one(source_, path.origin));
+  }
+  __device__ __forceinline__ void begin(const crosswise_path& path) {
+    std::uint64_t addresses[Width];
+    path.elements(0, addresses);
+    values_.gather(source_, [&](int j) { return addresses[j]; });
+  }
+  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ typename Source::value get(int /*k*/, int j) const { return values_.get(j); }
+  __device__ void shift() {}
+
+ private:
+  const Source& source_;
+  input_vector<Source, Width> values_;
+};
+
+template <class T, int Width, int Depth>
+class batch_source<constant<T>, Width, Depth> {
+ public:
+  __device__ explicit batch_source(const constant<T>& source) : source_(source) {}
+  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ T get(int /*k*/, int /*j*/) const { return source_.at(0); }
+  __device__ void shift() {}
+
+ private:
+  const constant<T>& source_;
+};
+
+template <int Width, int Depth>
+class batch_source<counted, Width, Depth> {
+ public:
+  __device__ explicit batch_source(counted /*source*/) {}
+  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
+  __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
+    if (k == 0) path.elements(vectors.first, current_);
+#pragma unroll
+    for (int j = 0; j < Width; ++j) current_[j] += k == 0 ? 0 : path.operand.advance;
+  }
+  [[nodiscard]] __device__ std::int64_t get(int /*k*/, int j) const { return counted{}.at(current_[j]); }
+  __device__ void shift() {}
+
+ private:
+  std::uint64_t current_[Width];
+};
+
+template <int Width, int Depth>
+class batch_source<ordinal, Width, Depth> {
+ public:
+  __device__ explicit batch_source(ordinal /*source*/) {}
+  template <class Path>
+  __device__ __forceinline__ void prefetch(const Path& path, const batch& vectors) {
+    first_ = static_cast<std::int64_t>(path.at(vectors.first));
+    between_vectors_ = static_cast<std::int64_t>(path.operand.advance);
+    between_elements_ = std::is_same_v<Path, lengthwise_path> ? static_cast<std::int32_t>(path.operand.map.step) : 0;
+  }
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ split_position get(int k, int j) const {
+    return Width == 1 ? split_position{first_ + k * between_vectors_, 0}
+                      : split_position{first_, k * static_cast<std::int32_t>(between_vectors_) + j * between_elements_};
+  }
+  __device__ void shift() { first_ += between_vectors_; }
+
+ private:
+  std::int64_t first_ = 0;
+  std::int64_t between_vectors_ = 0;
+  std::int32_t between_elements_ = 0;
+};
+
+/// It collects a vector of an element output. The planner gives it adjacent elements, aligned or not.
+template <class T, int Width, int Depth>
+class batch_source<written<T>, Width, Depth> {
+ public:
+  __device__ explicit batch_source(written<T> /*source*/) {}
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    address_ = path.at(vectors.first);
+  }
+  __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
+  [[nodiscard]] __device__ element_sink<T> get(int /*k*/, int j) { return {&elements_[j]}; }
+  __device__ void shift() {}
+  __device__ __forceinline__ void write(const auto& path) {
+    output_vector<T, Width> vector(address_);
+#pragma unroll
+    for (int j = 0; j < Width; ++j) vector.elements.set(j, elements_[j].get());
+    Width == 1 || path.operand.mode == access::vector ? vector.write() : vector.write_each();
+    address_ += path.operand.advance;
+  }
+
+ private:
+  std::uint64_t address_ = 0;
+  pack<T> elements_[Width];
+};
+
+/// The same, knowing which input it reads.
+template <class Input, int Width, int Depth>
+struct batch_reader : batch_source<typename Input::source_type, Width, Depth> {
+  static constexpr int index = Input::index;
+  static constexpr bool is_bulky = Input::is_bulky;
+
+  __device__ explicit batch_reader(const Input& input)
+      : batch_source<typename Input::source_type, Width, Depth>(input.source) {}
+
+  /// Before the first batch of a reduction's column.
+  __device__ __forceinline__ void begin_column([[maybe_unused]] const auto& path) {
+    if constexpr (is_steady<typename Input::source_type>) this->begin(path);
+  }
+
+  /// After the last `get` of a vector.
+  __device__ __forceinline__ void retire([[maybe_unused]] const auto& path) {
+    if constexpr (is_written<typename Input::source_type>) this->write(path);
+  }
+};
+
+/// Calls `take(k)` for each vector of a batch that has been prefetched, where `path(index)` is each reader's. With a
+/// bulky input the loop is kept, and each vector in turn becomes vector 0: that costs a few moves, and a third as much
+/// code to compile.
+template <int Depth, class Take, class... Readers>
+__device__ __forceinline__ void for_each_vector([[maybe_unused]] const auto& path, batch vectors, const Take& take,
+                                                Readers&... readers) {
+  const auto visit = [&](int k) {
+    (readers.advance(path(Readers::index), vectors, k), ...);
+    take(k);
+    (readers.retire(path(Readers::index)), ...);
+  };
+  if constexpr (Depth > 1 && (Readers::is_bulky || ...)) {
+#pragma unroll 1
+    for (; vectors.count > 0; --vectors.count, vectors.first += vectors.pitch) {
+      visit(0);
+      (readers.shift(), ...);
+    }
+  } else {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      if (!vectors.has(k)) break;
+      visit(k);
+    }
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,65 @@
+// How a thread holds a vector of any output. Every kernel that stores elements from registers does it through this.
+#pragma once
+
+#include <cstdint>
+#include <weft/engine/device/pack.cuh>
+
+namespace weft::detail {
+
+template <class T, int Width>
+struct output_vector {
+  std::uint64_t address;
+  pack<T, Width> elements;
+
+  __device__ __forceinline__ explicit output_vector(std::uint64_t first) : address(first) {}
+
+  __device__ __forceinline__ void write() const { store(address, elements); }
+  __device__ __forceinline__ void write(std::uint64_t policy) const { store(address, elements, policy); }
+
+  /// Where the address is not aligned for the whole vector.
+  __device__ __forceinline__ void write_each() const {
+#pragma unroll
+    for (int j = 0; j < Width; ++j) store(address + j * sizeof(T), pack<T>::of(elements.get(j)));
+  }
+};
+
+template <class Output, int Width>
+struct numbered_vector : output_vector<typename Output::element, Width> {
+  using output_vector<typename Output::element, Width>::output_vector;
+};
+
+/// One for each output of an op.
+template <int Width, class... Outputs>
+struct output_vectors : numbered_vector<Outputs, Width>... {
+  template <class... Addresses>
+  __device__ __forceinline__ explicit output_vectors(Addresses... addresses)
+      : numbered_vector<Outputs, Width>(addresses)... {}
+
+  /// Takes the functor's result for element j. They must come in order.
+  template <class Result>
+  __device__ __forceinline__ void set(int j, const Result& result) {
+    (vector_of<Outputs>().elements.set(j, Outputs::from(result)), ...);
+  }
+
+  template <class... Policy>
+  __device__ __forceinline__ void write(Policy... policy) {
+    (write_one<Outputs>(policy...), ...);
+  }
+
+  __device__ __forceinline__ void advance(const auto* outputs) {
+    ((vector_of<Outputs>().address += outputs[Outputs::index].advance), ...);
+  }
+
+ private:
+  template <class Output>
+  __device__ __forceinline__ numbered_vector<Output, Width>& vector_of() {
+    return *this;
+  }
+
+  template <class Output, class... Policy>
+  __device__ __forceinline__ void write_one(Policy... policy) {
+    vector_of<Output>().write(policy...);
+  }
+};
+
+}  // namespace weft::detail

@@ -1,0 +1,61 @@
+// Describes a map to the compiled layer.
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <weft/engine/core/erase.hpp>
+#include <weft/engine/host/map_loop.hpp>
+#include <weft/engine/map/tiles.cuh>
+#include <weft/engine/map/vectors.cuh>
+#include <weft/engine/plan/calls.hpp>
+
+#pragma GCC visibility push(hidden)
+
+namespace weft::detail {
+
+template <class Outputs, class F, class Inputs>
+class gpu_map;
+
+template <class... Outputs, class F, class... Inputs>
+class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
+  using outputs = output_list<Outputs...>;
+  static constexpr int width = tuning::vector_width({int{sizeof(typename Outputs::element)}..., Inputs::view_bytes...},
+                                                    {Inputs::element_bytes...});
+  static constexpr int bytes = (Inputs::streamed_bytes + ... + 0);
+  static constexpr int wide_depth = tuning::map_depth(width, bytes);
+  static constexpr int narrow_depth = tuning::map_depth(1, bytes);
+  static constexpr bool tiled = tuning::can_tile({int{sizeof(typename Outputs::element)}..., Inputs::view_bytes...});
+
+ public:
+  gpu_map(const F& f, const input_list<Inputs...>& inputs) : job_{inputs, f} {}
+
+  [[nodiscard]] map_code<gpu> code() const {
+    map_code<gpu> result{{width, wide_depth, narrow_depth, tiled},
+                         erase_kernel(map_kernel<width, wide_depth, outputs, F, Inputs...>),
+                         erase_kernel(map_kernel<1, narrow_depth, outputs, F, Inputs...>),
+                         nullptr,
+                         bytes_of_job(job_)};
+    if constexpr (tiled) result.tiles = erase_kernel(map_tiles_kernel<outputs, F, Inputs...>);
+    return result;
+  }
+
+ private:
+  map_job<F, Inputs...> job_;
+};
+
+/// It holds a map's job, and `code()` refers to that.
+template <class On, class Outputs, class F, class Inputs>
+using typed_map =
+    std::conditional_t<std::is_same_v<On, gpu>, gpu_map<Outputs, F, Inputs>, host_map<Outputs, F, Inputs>>;
+
+template <class On, class... Ts, class F, class... Inputs>
+std::size_t call_map(const On& on, const request& wanted, const outputs<Ts...>& out, const F& f,
+                     const Inputs&... inputs) {
+  auto operands = erase_all(out, inputs...);
+  const typed_map<On, outputs_of<Ts...>, F, decltype(list_inputs(inputs...))> typed(f, list_inputs(inputs...));
+  return perform_map(on, wanted, operands, sizeof...(Ts), typed.code());
+}
+
+}  // namespace weft::detail
+
+#pragma GCC visibility pop

@@ -1,0 +1,166 @@
+// The ring: a thread's own part of shared memory, through which the reducer's views flow and in which they stay.
+//
+// It has `kept` places, each for one batch. While the thread sums its batches up, each new one takes the place of the
+// oldest, so the last `kept` remain. The thread then applies the result from the last batch back to the first, and
+// loads each batch that was lost again, into the place that it has just finished with. A thread reads only what it has
+// copied itself, so this needs no barrier.
+#pragma once
+
+#include <cstdint>
+#include <weft/engine/core/sources.hpp>
+#include <weft/engine/device/shared_memory.cuh>
+#include <weft/engine/plan/normalize_plan.hpp>
+
+namespace weft::detail {
+
+template <class... Inputs>
+inline constexpr int views_among = ((Inputs::streamed_bytes > 0 ? 1 : 0) + ... + 0);
+template <class Input, class... Inputs>
+inline constexpr int views_before = ((Inputs::streamed_bytes > 0 && Inputs::index < Input::index ? 1 : 0) + ...);
+
+/// A row of shared memory has one vector for each thread of a warp.
+inline constexpr unsigned ring_row_bytes = tuning::warp * tuning::vector_bytes;
+
+/// Where a thread's first row is.
+__device__ __forceinline__ unsigned ring_of(const resident_plan& plan, unsigned base, unsigned thread) {
+  return base + thread / tuning::warp * plan.warp_bytes + thread % tuning::warp * tuning::vector_bytes;
+}
+
+/// A thread's way through one slab.
+template <bool Crosswise, int Width>
+struct slab_walk {
+  const resident_plan& plan;
+  bool present;  ///< a thread without a column takes the table's first, and has no vectors
+  short_index column;
+  int first;
+  int vectors;
+  unsigned phase;
+
+  /// `lead` is any of the views, and has elements of `lead_bytes`.
+  __device__ __forceinline__ slab_walk(const resident_plan& of, const resident_share& share, int slab,
+                                       const resident_operand& lead, unsigned lead_bytes)
+      : plan(of),
+        present(column_in(of, share, slab) < of.columns.size),
+        column(of.columns.at(present ? column_in(of, share, slab) : 0)),
+        first(share.first),
+        vectors(present ? share.vectors : 0),
+        phase(static_cast<unsigned>(lead.at(column)) / lead_bytes) {}
+
+  [[nodiscard]] __device__ __forceinline__ step_index vector_at(int number) const {
+    return plan.vector_at(first + number * plan.stride, Crosswise ? 1 : Width, phase);
+  }
+
+ private:
+  __device__ static int column_in(const resident_plan& of, const resident_share& share, int slab) {
+    return slab * of.slab_columns + share.slot * (Crosswise ? Width : 1);
+  }
+};
+
+/// The views among some inputs, in one slab.
+template <bool Crosswise, int Width, int Depth, class... Inputs>
+class slab_views {
+ public:
+  static constexpr int count = views_among<Inputs...>;
+
+  __device__ __forceinline__ slab_views(const slab_walk<Crosswise, Width>& walk, const resident_operand* operands)
+      : walk_(walk), operands_(operands), origins_{operands[Inputs::index].at(walk.column)...} {}
+
+  /// Of vector k of a view, within a batch in shared memory.
+  template <class Input>
+  __device__ static constexpr unsigned offset(int k) {
+    return (k * count + views_before<Input, Inputs...>)*ring_row_bytes;
+  }
+
+  __device__ __forceinline__ void copy(int batch, unsigned to, std::uint64_t policy) const {
+    for_vectors(batch, [&]<class Input, class Vector>(bool present, int k, std::uint64_t address) {
+      start_copy_if<Vector>(present, to + offset<Input>(k), address, policy);
+    });
+  }
+
+  __device__ __forceinline__ void prefetch(int batch) const {
+    for_vectors(batch, [&]<class Input, class Vector>(bool present, int /*k*/, std::uint64_t address) {
+      prefetch_if(present, address);
+    });
+  }
+
+ private:
+  template <class Take>
+  __device__ __forceinline__ void for_vectors([[maybe_unused]] int batch, [[maybe_unused]] const Take& take) const {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) (take_one<Inputs>(batch * Depth + k, k, take), ...);
+  }
+
+  template <class Input, class Take>
+  __device__ __forceinline__ void take_one([[maybe_unused]] int number, [[maybe_unused]] int k,
+                                           [[maybe_unused]] const Take& take) const {
+    if constexpr (Input::streamed_bytes > 0) {
+      using element = typename Input::source_type::element;
+      take.template operator()<Input, pack<element, Width>>(
+          number < walk_.vectors, k,
+          operands_[Input::index].template in_view<Crosswise, element>(origins_[Input::index],
+                                                                       walk_.vector_at(number)));
+    }
+  }
+
+  const slab_walk<Crosswise, Width>& walk_;
+  const resident_operand* operands_;
+  std::uint64_t origins_[sizeof...(Inputs) + 1];
+};
+
+template <bool Crosswise, int Width, class... Summed>
+class ring {
+ public:
+  static constexpr int depth = tuning::resident_depth(views_among<Summed...>);
+  using views = slab_views<Crosswise, Width, depth, Summed...>;
+
+  /// Starts the first loads.
+  __device__ __forceinline__ ring(const slab_walk<Crosswise, Width>& walk, const resident_operand* operands,
+                                  unsigned start)
+      : plan_(walk.plan), views_(walk, operands), start_(start) {
+#pragma unroll 1
+    for (int batch = 0; batch < ahead; ++batch) load_first_time(batch, batch);
+  }
+
+  /// Waits for the next batch to be summed, and returns where it is.
+  __device__ __forceinline__ unsigned forwards(int batch) {
+    place_ = place_ + 1 == plan_.kept ? 0 : place_ + 1;
+    const int later = place_ + ahead;
+    load_first_time(batch + ahead, later < plan_.kept ? later : later - plan_.kept);
+    await_all_but<ahead>();
+    return address_of(place_);
+  }
+
+  /// The same on the way back, which starts at the last batch. `leave` follows its use.
+  __device__ __forceinline__ unsigned backwards() const {
+    await_all_but<ahead>();
+    return address_of(place_);
+  }
+
+  __device__ __forceinline__ void leave(int batch) {
+    if (batch >= plan_.kept) views_.copy(batch - plan_.kept, address_of(place_), l2_policy(plan_.evicts_inputs));
+    commit_copies();
+    place_ = place_ == 0 ? plan_.kept - 1 : place_ - 1;
+  }
+
+ private:
+  static constexpr int ahead = tuning::resident_ahead;
+
+  [[nodiscard]] __device__ __forceinline__ unsigned address_of(int place) const {
+    return start_ + place * (depth * views::count * ring_row_bytes);
+  }
+
+  __device__ __forceinline__ void load_first_time(int batch, int place) const {
+    if (batch < plan_.batches) {
+      // What is kept must not push out of the L2 what will be read again.
+      views_.copy(batch, address_of(place), l2_policy(plan_.evicts_inputs && batch >= plan_.batches - plan_.kept));
+    }
+    commit_copies();
+  }
+
+  const resident_plan& plan_;
+  views views_;
+  unsigned start_;
+  int place_ = -1;
+};
+
+}  // namespace weft::detail

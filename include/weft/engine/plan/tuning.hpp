@@ -1,0 +1,139 @@
+// The tuning constants that shape the kernels, each with its reason. None depends on a shape.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <weft/config.hpp>
+
+namespace weft::detail::tuning {
+
+/// The widest access that a thread has.
+inline constexpr int vector_bytes = 16;
+
+/// The least that memory moves.
+inline constexpr int sector_bytes = 32;
+
+/// The registers, in bytes, that a vector of a small array may take.
+inline constexpr int max_cached_vector_bytes = 256;
+
+/// Elements in a vector, given the bytes of an element of each view and of each operand in memory. The widest view gets
+/// 16 bytes and the others less, so that every access of a warp is one unbroken run. A view whose elements' size is no
+/// power of two, or over 16 bytes, rules vectors out.
+constexpr int vector_width(std::initializer_list<int> view_bytes, std::initializer_list<int> element_bytes) {
+  int widest = 0;
+  for (const int bytes : view_bytes) {
+    if (bytes > vector_bytes || (bytes & (bytes - 1)) != 0) return 1;
+    widest = bytes > widest ? bytes : widest;
+  }
+  int width = widest == 0 ? 1 : vector_bytes / widest;
+  for (const int bytes : element_bytes) {
+    while (width > 1 && width * bytes > max_cached_vector_bytes) width /= 2;
+  }
+  return width;
+}
+
+/// The alignment that a vector of this many bytes needs, which is also the size of each access to it.
+WEFT_HOST_DEVICE constexpr std::size_t vector_alignment(std::size_t bytes) {
+  return bytes % vector_bytes == 0 ? vector_bytes : bytes & (~bytes + 1);
+}
+
+/// Vectors that a thread loads before it computes: as many as fit `budget` bytes of registers, from 1 to `most`.
+constexpr int depth_within(int budget, int most, int bytes_per_vector) {
+  int depth = most;
+  while (depth > 1 && depth * bytes_per_vector > budget) depth /= 2;
+  return depth;
+}
+
+// --- tiles
+
+/// A small block leaves each thread enough of a tile to pay for decoding its place. A large tile gets twice as many.
+inline constexpr int tile_block = 128;
+
+/// Steps whose values a thread reads from shared memory before it uses one. Bulky inputs keep it busy enough.
+WEFT_HOST_DEVICE constexpr int tile_steps_together(bool bulky_inputs) { return bulky_inputs ? 2 : 8; }
+
+/// Larger elements fill whole sectors by themselves, and may be aligned more strictly than a tile is.
+constexpr bool can_tile(std::initializer_list<int> view_bytes) {
+  for (const int bytes : view_bytes) {
+    if (bytes >= sector_bytes) return false;
+  }
+  return true;
+}
+
+// --- map
+
+/// Small blocks spread a small tensor over more SMs, and free their registers sooner.
+inline constexpr int map_block = 128;
+
+/// Hopper needs 32 to 48 KiB of loads in flight on each SM, and four vectors share the cost of a broadcast operand.
+/// Single elements need a deeper batch for the same bytes.
+constexpr int map_depth(int width, int bytes_per_element) {
+  return width > 1 ? depth_within(128, 4, width * bytes_per_element) : depth_within(64, 8, bytes_per_element);
+}
+
+// --- reduce
+
+inline constexpr int reduce_block = 256;
+inline constexpr int warp = 32;
+
+/// The shared memory that every GPU gives a block without an opt-in.
+inline constexpr int shared_bytes = 48 * 1024;
+
+/// Warps pass a state word by word, so compile time grows quickly with its size.
+inline constexpr int max_state_bytes = 1024;
+
+/// A larger state lives in local memory. Unrolling steps over it then gains nothing, and takes long to compile.
+inline constexpr int max_unrolled_state_bytes = 256;
+
+/// A state up to this size starts afresh for each batch and is then merged, which shortens the chain of roundings.
+/// Merging a larger one, such as a histogram, would cost more than the steps.
+inline constexpr int max_batched_state_bytes = 64;
+
+/// Steps between merges in a tile.
+inline constexpr int tile_batch = 64;
+
+/// Down columns each element of a vector has its own state, and a block's states meet in shared memory.
+constexpr int column_width(int width, int state_bytes) {
+  while (width > 1 && width * state_bytes * reduce_block > shared_bytes) width /= 2;
+  return width;
+}
+
+/// Down columns there is a merge for each element of a vector, so a batch is deeper to share that cost.
+constexpr int reduce_depth(bool crosswise, int width, int bytes_per_element, int state_bytes) {
+  if (state_bytes > max_unrolled_state_bytes) return 1;
+  return depth_within(128, crosswise || width == 1 ? 8 : 4, width * bytes_per_element);
+}
+
+/// Partial states that a thread of the finishing kernel merges before it is given help.
+inline constexpr int partials_per_thread = 8;
+
+// --- normalize
+
+/// Threads on an SM. A kernel that has one small state and few inputs that vary needs half the registers of the others.
+inline constexpr int heavy_resident_threads = 512;
+WEFT_HOST_DEVICE constexpr int resident_threads(bool crosswise, int state_bytes, int varying_inputs) {
+  return crosswise || state_bytes > 16 || varying_inputs > 2 ? heavy_resident_threads : 2 * heavy_resident_threads;
+}
+
+/// Vectors of each view in a batch. A batch is the unit in which shared memory is filled and freed.
+WEFT_HOST_DEVICE constexpr int resident_depth(int views) { return views > 2 ? 1 : 4 / views; }
+
+/// Batches between merges, and the most merges in a chain, which bound the rounding error.
+inline constexpr int resident_batches_per_merge = 8;
+inline constexpr int max_resident_merges = 512;
+
+/// The states and coefficients of a vector of columns must stay in registers.
+constexpr bool fits_resident(int width, int state_bytes, int coefficient_bytes) {
+  return width > 1 && width * state_bytes <= 128 && width * coefficient_bytes <= 192;
+}
+
+/// Batches that a thread loads ahead of the one that it sums. More only lengthen memory's queues.
+inline constexpr int resident_ahead = 2;
+
+/// The kernel for rows: the most threads on a row and on an SM, and the most vectors in a thread and between merges.
+inline constexpr int max_row_lanes = 512;
+inline constexpr int row_threads_per_sm = 1024;
+inline constexpr int max_row_vectors = 16;
+inline constexpr int row_vectors_per_merge = 4;
+
+}  // namespace weft::detail::tuning

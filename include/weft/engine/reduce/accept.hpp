@@ -1,0 +1,78 @@
+// The checks at compile time on the arguments of `reduce` and `map_reduce`.
+#pragma once
+
+#include <type_traits>
+#include <weft/engine/core/accept.hpp>
+#include <weft/engine/core/built_in.hpp>
+
+namespace weft::detail {
+
+/// Whether `Reducer` can take values of these types. If not, it gives the one compile error.
+template <class... Values, class Reducer>
+constexpr bool accept_reducer(std::type_identity<Reducer> /*reducer*/) {
+  if constexpr (built_in_reducer<Reducer>) {
+    constexpr bool one_number = sizeof...(Values) == 1 && (std::is_arithmetic_v<Values> && ...);
+    static_assert(one_number, "weft::reduce: a built-in reducer takes one input, of numbers");
+    return one_number;
+  } else if constexpr (!has_identity<Reducer>) {
+    static_assert(has_identity<Reducer>, "weft::reduce: the reducer needs State identity() const");
+    return false;
+  } else if constexpr (sizeof...(Values) == 0 || !has_step<Reducer, Values...>) {
+    static_assert(!has_identity<Reducer>,
+                  "weft::reduce: the reducer needs State step(State, values...) const, with a value for each input "
+                  "and the State that identity returns");
+    return false;
+  } else if constexpr (!has_merge<Reducer>) {
+    static_assert(has_merge<Reducer>, "weft::reduce: the reducer needs State merge(State, State) const");
+    return false;
+  } else if constexpr (has_unusable_finish<Reducer>) {
+    static_assert(has_finish<Reducer>, "weft::reduce: finish must be Result finish(State, std::int64_t count) const");
+    return false;
+  } else {
+    static_assert(std::is_trivially_copyable_v<state_of<Reducer>>,
+                  "weft::reduce: the state must be trivially copyable");
+    return std::is_trivially_copyable_v<state_of<Reducer>>;
+  }
+}
+
+template <class... Values, class F, class Reducer, class... Elements>
+constexpr bool accept_reducer(std::type_identity<mapped_reducer<F, Reducer, Elements...>> /*reducer*/) {
+  if constexpr (device_lambda<F, Values...> || sizeof...(Values) == 0 || !std::is_invocable_v<const F&, Values...>) {
+    static_assert(sizeof(F) == 0,
+                  "weft::reduce: the functor must be callable, as const, with one value for each input, and cannot be "
+                  "a __device__ lambda, whose result type the host does not know");
+    return false;
+  } else {
+    return accept_reducer<mapped_value<F, sizeof...(Elements), Values...>>(std::type_identity<Reducer>{});
+  }
+}
+
+template <class Out, class Reducer, class... Inputs>
+constexpr bool accept_reduce() {
+  if constexpr (accept_operands<Out, Inputs...>()) {
+    return accept_reducer<value_of<Inputs>...>(std::type_identity<Reducer>{});
+  } else {
+    return false;
+  }
+}
+
+template <class F, class Reducer, class... Ts>
+mapped_reducer<F, Reducer, Ts...> writing_to(const outputs<Ts...>& /*elements*/, const F& f, const Reducer& reducer) {
+  return {f, reducer};
+}
+
+template <class Elements, class Totals, class F, class Reducer, class... Inputs>
+constexpr bool accept_map_reduce() {
+  if constexpr (!accept_operands<Elements>()) {
+    return false;
+  } else if constexpr (adds_to_output<Elements>) {
+    static_assert(!adds_to_output<Elements>,
+                  "weft::map_reduce: add_to is for the totals; pass the output as an input too");
+    return false;
+  } else {
+    using mapped = decltype(writing_to(as_outputs(instance_of<Elements>()), instance_of<F>(), instance_of<Reducer>()));
+    return accept_reduce<Totals, mapped, Inputs...>();
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,37 @@
+# An outside project, which gets weft by ROUTE. WITH_KERNELS it has an op of its own, which needs CUDA and weft::core.
+# WITH_NORMS it calls a precompiled norm, which needs C++ and weft::weft. It enables no language that it does not need.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES NONE)
+if(WITH_NORMS)
+  enable_language(CXX)
+endif()
+if(WITH_KERNELS)
+  if(NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75)  # CUDA 12's default is too old.
+  endif()
+  enable_language(CUDA)
+endif()
+enable_testing()
+
+if(ROUTE STREQUAL "find_package")
+  find_package(weft 0.1 REQUIRED)
+  include(${weft_DIR}/weft-config-version.cmake)
+  if(NOT WEFT_VERSION VERSION_EQUAL PACKAGE_VERSION)
+    message(FATAL_ERROR "WEFT_VERSION is '${WEFT_VERSION}', not ${PACKAGE_VERSION}")
+  endif()
+else()
+  include(subproject.cmake)
+endif()
+
+function(add_program name source library)
+  add_executable(${name} ../examples/${source})
+  target_link_libraries(${name} PRIVATE ${library})
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+if(WITH_NORMS)
+  add_program(batch_norm batch_norm.cpp weft::weft)
+endif()
+if(WITH_KERNELS)
+  add_program(agents agents.cu weft::core)
+endif()

@@ -1,0 +1,16 @@
+add_library(plugin OBJECT plugin.cu)
+target_link_libraries(plugin PUBLIC weft::core)
+target_compile_options(plugin PRIVATE -Xcompiler=-fno-inline,-fno-exceptions)
+set_target_properties(plugin PROPERTIES POSITION_INDEPENDENT_CODE ON)
+foreach(copy IN ITEMS plugin_a plugin_b)
+  add_library(${copy} MODULE)
+  target_link_libraries(${copy} PRIVATE plugin)
+endforeach()
+add_executable(two_libraries main.cpp)
+target_link_libraries(two_libraries PRIVATE CUDA::cudart_static)
+weft_add_test(two_libraries.ab gpu two_libraries $<TARGET_FILE:plugin_a> $<TARGET_FILE:plugin_b>)
+weft_add_test(two_libraries.ba gpu two_libraries $<TARGET_FILE:plugin_b> $<TARGET_FILE:plugin_a>)
+weft_add_test(two_libraries.symbols host ${CMAKE_NM} --dynamic --demangle --defined-only $<TARGET_FILE:plugin_a>)
+set_tests_properties(two_libraries.symbols PROPERTIES
+  PASS_REGULAR_EXPRESSION "sum_to_999"
+  FAIL_REGULAR_EXPRESSION "_kernel|gpu_map|gpu_reduce|call_map|call_reduce|call_accumulator|perform_|weft::(map|copy|reduce)<|facts_for")

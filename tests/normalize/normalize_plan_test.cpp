@@ -1,0 +1,150 @@
+// Walks the plans of the one-pass normalize on the host, as its kernels do, for GPUs large and small.
+#include <algorithm>
+#include <map>
+#include <string>
+#include <weft/engine/core/erase.hpp>
+
+#include "../../detail/plan/explain.hpp"
+#include "../../detail/plan/normalize/plan.hpp"
+#include "../support/plans.hpp"
+#include "../support/testing.hpp"
+
+using namespace testing;
+using namespace weft::detail;
+using weft::dims;
+
+namespace {
+
+constexpr int state_bytes = 16;
+constexpr int group_input_bytes = 16;
+constexpr int coefficient_bytes = 12;
+
+/// A normalize with one per-group output, one output and one input.
+struct planned_normalize {
+  static constexpr normalize_counts counts{1, 0, 1, 1, 0};
+  static constexpr int group = 0, output = 1, input = 2;
+
+  resident_operand operands[3];
+  std::optional<resident_plan> plan;
+  std::string text;
+
+  planned_normalize(const placement& place, const dims& axes, const machine& on) {
+    auto erased =
+        erase_all(weft::outs(imagined(row_major(reduced_shape(place.shape, axes))), imagined(place)), imagined(place));
+    const problem work = bind_normalize("normalize", erased, counts, axes, false);
+    const resident_kernels kernels{half_width,        1,    state_bytes,    group_input_bytes,
+                                   coefficient_bytes, 1024, on.architecture};
+    plan = plan_resident(work, counts, kernels, on.facts, false, operands);
+    text = plan ? explain(work, *plan) : explain_two_passes(work);
+  }
+};
+
+/// Adds (the output's address, its group's address) for each element of one thread in one slab.
+void walk_thread(const resident_plan& plan, const resident_operand* operands, int slab, const resident_share& share,
+                 address_pairs& walked) {
+  const int across = plan.crosswise ? half_width : 1;
+  const int column = slab * plan.slab_columns + share.slot * across;
+  if (column >= plan.columns.size) return;
+  const resident_operand& out = operands[planned_normalize::output];
+  const std::uint64_t origin = out.at(plan.columns.at(column));
+  const auto phase = static_cast<unsigned>(origin) / 2;
+  const auto take = [&](const step_index& place, int elements) {
+    const std::uint64_t address = out.at(origin, place);
+    if (address % (2UL * elements) != 0) FAIL("a vector is misaligned");
+    for (int j = 0; j < elements; ++j) {
+      const int group = slab * plan.slab_groups + plan.group_of(share.slot * across + j % across);
+      walked.emplace_back(address + 2UL * j, operands[planned_normalize::group].at(plan.groups.at(group)));
+    }
+  };
+  for (int i = 0; i < share.vectors; ++i)
+    take(plan.vector_at(share.first + i * plan.stride, half_width / across, phase), half_width);
+  for (int number = share.first; number < plan.fringe; number += plan.stride) take(plan.fringe_at(number, phase), 1);
+}
+
+address_pairs walk_grid(const resident_plan& plan, const resident_operand* operands) {
+  address_pairs walked;
+  for (int block = 0; block < static_cast<int>(plan.launch.grid.x); ++block) {
+    for (int thread = 0; thread < static_cast<int>(plan.launch.block.x); ++thread) {
+      const resident_share share = plan.share_of(plan.crosswise, block % plan.team.value, thread);
+      for (int slab = block / plan.team.value; slab < plan.slabs; slab += plan.teams)
+        walk_thread(plan, operands, slab, share, walked);
+    }
+  }
+  return walked;
+}
+
+void check_fits(const resident_plan& plan, const machine& on) {
+  const std::int64_t blocks = plan.launch.grid.x;
+  const std::int64_t threads = plan.launch.block.x;
+  CHECK(blocks <= on.facts.grid.x);
+  CHECK(plan.shared_bytes <= on.facts.shared_bytes_per_block);
+  CHECK(plan.slab_groups * plan.mergers <= threads);
+  CHECK(plan.owned_groups * plan.team_mergers <= threads);
+  CHECK(plan.owned_groups * plan.team.value >= plan.slab_groups);
+  CHECK((plan.kept == plan.batches || plan.kept > tuning::resident_ahead));
+  CHECK((plan.joined_by != teamwork::cluster || on.architecture >= 90));
+  if (plan.joined_by != teamwork::grid) return;
+  const std::int64_t sharing = (blocks + on.facts.multiprocessors - 1) / on.facts.multiprocessors;
+  CHECK(sharing * (plan.shared_bytes + 1024) <= on.facts.shared_bytes_per_sm);
+  CHECK(sharing * threads <= (plan.crosswise ? 512 : 1024));
+}
+
+/// Each array in shared memory ends before the next begins, and the last letter lies within the scratch memory.
+void check_memory(const resident_plan& plan) {
+  const std::int64_t warps = plan.launch.block.x / tuning::warp;
+  const int ring_rows = std::min(plan.vectors, plan.kept * tuning::resident_depth(1));
+  CHECK(plan.warp_bytes >= ring_rows * tuning::warp * tuning::vector_bytes);
+  if (plan.crosswise) CHECK(plan.warp_bytes >= tuning::warp * half_width * cell_bytes(state_bytes));
+  CHECK(warps * plan.warp_bytes <= plan.warp_states_offset);
+  CHECK(plan.warp_states_offset + warps * state_bytes <= plan.block_states_offset);
+  const int block_states = plan.joined_by == teamwork::cluster ? plan.slab_groups : 0;
+  CHECK(plan.block_states_offset + block_states * state_bytes <= plan.group_inputs_offset);
+  CHECK(plan.group_inputs_offset + plan.owned_groups * group_input_bytes <= plan.coefficients_offset);
+  const int last = plan.slab_groups - 1;
+  const int last_place = plan.crosswise ? last + last / half_width : last;
+  CHECK(plan.coefficients_offset + (last_place + 1) * coefficient_bytes <= plan.shared_bytes);
+  if (plan.joined_by != teamwork::grid) return;
+  const std::int64_t words =
+      letter_words(coefficient_bytes) + plan.state_places() * plan.team.value * letter_words(state_bytes);
+  CHECK(words * plan.teams * plan.slab_groups * sizeof(std::uint64_t) <= plan.scratch_bytes);
+}
+
+}  // namespace
+
+HOST_TEST("a one-pass plan fits its GPU, and takes each element once, aligned, and with its own group") {
+  generator random(31);
+  std::string plans;
+  for (int round = 0; round < 1200; ++round) {
+    const bool image = round % 2 == 0;
+    const std::int64_t side = pick(random, 1, 30);
+    const dims shape = image ? dims{pick(random, 1, 24), pick(random, 1, 12) * (round % 3 == 0 ? 1 : 8), side, side}
+                             : random_shape(random, 1, 200'000);
+    const dims axes = image ? dims{0, 2, 3} : random_axes(random, shape.size());
+    placement place = round % 4 == 0 ? channels_last(shape) : row_major(shape);
+    if (round % 4 == 1) place = random_placement(random, shape);
+    const machine& on = any_machine(random);
+    const planned_normalize one(place, axes, on);
+    plans += one.text;
+    if (!one.plan) continue;
+    INFO(one.text, shown(place.strides));
+    check_fits(*one.plan, on);
+    check_memory(*one.plan);
+    check_walk(walk_grid(*one.plan, one.operands), shape, place, row_major(reduced_shape(shape, axes)));
+  }
+  for (const char* const words : {"short rows", "with a fringe", "in columns", "part of a block", "a cluster",
+                                  "meet once", "meet twice", "read again", "two passes"}) {
+    INFO(std::string(words));
+    CHECK(plans.find(words) != std::string::npos);
+  }
+}
+
+HOST_TEST("a large batch norm takes one kernel and little scratch in both layouts, with planes of any size") {
+  for (const std::int64_t side : {7, 13, 14, 55, 56}) {
+    const dims shape{96, 448, side, side};
+    for (const placement& place : {row_major(shape), channels_last(shape)}) {
+      const planned_normalize one(place, {0, 2, 3}, machine_of(90, 132, 233'472));
+      INFO(one.text);
+      CHECK((one.plan && one.plan->scratch_bytes < 4'000'000));
+    }
+  }
+}
