@@ -159,50 +159,44 @@ ROWS = ((16384, 4096), (2048, 65536), (262144, 128))
 IMAGE = (8, 512, 128, 128)
 
 
-def fused_and_other_norms() -> Iterator[Case]:
-    for shape in BLOCKS:
-        tag, size, inputs = (
-            tag_of(shape, F16, last=True),
-            2 * math.prod(shape),
-            partial(batch_norm_inputs, shape, F16, True),
-        )
-        yield Case(f"bn_add_relu_fwd_{tag}", 3 * size, partial(inputs, True), add_relu, "fused_train")
-        yield Case(f"bn_eval_fwd_{tag}", 2 * size, partial(inputs, False), functional_eval, "bn_eval")
-    yield from map(layer_norm_case, ROWS)
-    inputs = partial(group_norm_inputs, IMAGE, backward=False)
-    yield Case(
-        "group_norm_silu_nhwc_f16_8x512x128x128",
-        4 * math.prod(IMAGE),
-        inputs,
-        group_norm_silu,
-        "group_norm",
+def add_relu_case(shape: Sequence[int]) -> Case:
+    inputs = partial(batch_norm_inputs, shape, F16, last=True, backward=True)
+    name = f"bn_add_relu_fwd_{tag_of(shape, F16, last=True)}"
+    return Case(name, 6 * math.prod(shape), inputs, add_relu, "fused_train")
+
+
+def relu_gradient_cases(shape: Sequence[int]) -> Iterator[Case]:
+    tag, size = tag_of(shape, F16, last=True), 2 * math.prod(shape)
+    yield Case(f"bn_relu_bwd_{tag}", 3 * size, partial(relu_gradient_inputs, shape), relu_gradients, "relu_backward")
+    # The signs need only a bit each, so the floor leaves the forward call's output out.
+    inputs = partial(add_relu_gradient_inputs, shape)
+    yield Case(f"bn_add_relu_bwd_{tag}", 4 * size, inputs, add_relu_gradients, "fused_backward")
+
+
+def group_norm_case(shape: Sequence[int], backward: bool) -> Case:
+    return Case(
+        f"group_norm_silu{'_bwd' if backward else ''}_nhwc_f16_{'x'.join(map(str, shape))}",
+        (6 if backward else 4) * math.prod(shape),
+        partial(group_norm_inputs, shape, backward),
+        group_norm_silu_gradients if backward else group_norm_silu,
+        "group_norm_backward" if backward else "group_norm",
         [GROUPS],
         like_input=True,
     )
+
+
+def fused_and_other_norms() -> Iterator[Case]:
+    for shape in BLOCKS:
+        yield add_relu_case(shape)
+        inputs = partial(batch_norm_inputs, shape, F16, last=True, backward=False)
+        name = f"bn_eval_fwd_{tag_of(shape, F16, last=True)}"
+        yield Case(name, 4 * math.prod(shape), inputs, functional_eval, "bn_eval")
+    yield from map(layer_norm_case, ROWS)
+    yield group_norm_case(IMAGE, backward=False)
 
 
 def norm_gradients() -> Iterator[Case]:
     for shape in BLOCKS:
-        tag, size = tag_of(shape, F16, last=True), 2 * math.prod(shape)
-        yield Case(
-            f"bn_relu_bwd_{tag}", 3 * size, partial(relu_gradient_inputs, shape), relu_gradients, "relu_backward"
-        )
-        # The signs need only a bit each, so the floor leaves the forward call's output out.
-        yield Case(
-            f"bn_add_relu_bwd_{tag}",
-            4 * size,
-            partial(add_relu_gradient_inputs, shape),
-            add_relu_gradients,
-            "fused_backward",
-        )
+        yield from relu_gradient_cases(shape)
     yield from (layer_norm_case(rows, backward=True) for rows in ROWS)
-    inputs = partial(group_norm_inputs, IMAGE, backward=True)
-    yield Case(
-        "group_norm_silu_bwd_nhwc_f16_8x512x128x128",
-        6 * math.prod(IMAGE),
-        inputs,
-        group_norm_silu_gradients,
-        "group_norm_backward",
-        [GROUPS],
-        like_input=True,
-    )
+    yield group_norm_case(IMAGE, backward=True)

@@ -110,8 +110,8 @@ void layer_backward(const call& c) {
                                    .save_mean = in.at(3),
                                    .save_invstd = in.at(4),
                                    .grad_input = c.outputs.at(0),
-                                   .grad_weight = c.outputs.at(1),
-                                   .grad_bias = c.outputs.at(2)});
+                                   .grad_weight = optional(c.outputs, 1),
+                                   .grad_bias = optional(c.outputs, 2)});
 }
 
 /// These cases pass the number of groups in the place of the axes.
@@ -135,8 +135,8 @@ void group_backward(const call& c) {
                                    .save_mean = in.at(3),
                                    .save_invstd = in.at(4),
                                    .grad_input = c.outputs.at(0),
-                                   .grad_weight = c.outputs.at(1),
-                                   .grad_bias = c.outputs.at(2),
+                                   .grad_weight = optional(c.outputs, 1),
+                                   .grad_bias = optional(c.outputs, 2),
                                    .groups = groups_of(c),
                                    .bias = in.at(2),
                                    .activation = activation::silu});

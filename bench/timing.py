@@ -28,7 +28,7 @@ def capture_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()
 
 
-def microseconds(calls: Sequence[Callable[[], object]]) -> float:
+def microseconds(calls: Sequence[Callable[[], object]], replays: int = REPLAYS) -> float:
     """`calls` has one call for each set of inputs."""
     for call in calls[:2]:
         call()
@@ -40,7 +40,7 @@ def microseconds(calls: Sequence[Callable[[], object]]) -> float:
         results = [call() for call in sequence]  # Kept, so that no call writes where the one before it did.
         graph.capture_end()
     times = []
-    for _ in range(WARM_UP_REPLAYS + REPLAYS):
+    for _ in range(WARM_UP_REPLAYS + replays):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         start.record()
         graph.replay()

@@ -16,10 +16,11 @@ need_torch
 files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 
 files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
-shellcheck -x run tools/*.sh bench/*.sh tests/build/package/*.sh .ci/run
+shellcheck -x run tools/*.sh bench/*.sh tests/build/package/*.sh tests/runtime/*.sh .ci/run
 "$tools/lint/bin/ruff" format --check .
 "$tools/lint/bin/ruff" check .
-for folder in python/weft bench examples/pytorch_extension; do
+"$python" tools/check_includes.py
+for folder in python/weft bench tools examples/pytorch_extension; do
   MYPYPATH=python "$tools/lint/bin/mypy" --python-executable "$python" "$folder"
 done
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "../checks/memory_checks.hpp"
+#include "../cuda/runtime.hpp"
 #include "status.hpp"
 
 using namespace weft;

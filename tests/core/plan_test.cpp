@@ -137,7 +137,7 @@ HOST_TEST("a transpose and a misaligned output take tiles with long runs, and ag
                                 {placement{{5000, 4095}, {4099, 1}, 1}, row_major({5000, 4095})}}) {
     const planned_map map(out, in, tiles::as_planned);
     REQUIRE(map.plan.needs_tiles);
-    for (const tile_operand& one : map.staged) CHECK(one.stage.run_bytes.usual >= 100);
+    for (const tile_operand& one : map.tile_operands) CHECK(one.copy.run_bytes.usual >= 100);
   }
   CHECK_FALSE(planned_map(transposed(5001, 7003), transposed(5001, 7003), tiles::as_planned).plan.needs_tiles);
   CHECK_FALSE(planned_map(row_major({100, 300, 49}), row_major({300, 1}), tiles::as_planned).plan.needs_tiles);

@@ -1,0 +1,111 @@
+"""Times the likely plans of many norms, and writes a table from which fit_plans.py fits the planner's model."""
+
+import argparse
+import csv
+import gzip
+import math
+import random
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import norm_cases
+import numpy as np
+import timing
+import torch
+from case import BF16, F16, F32, Case
+from cases import all_cases
+from main import Trial
+from native import Library
+from planner import TWO_PASSES, Planner
+
+LEAST_BYTES, MOST_BYTES = 1_500_000, 230_000_000  # of one tensor
+MOST_PLANS, SLOWEST_PLAN = 32, 1.7  # by the present model, as a multiple of its best
+REPLAYS = 3
+SIDES = (7, 7, 14, 14, 28, 28, 56, 56, 112, 224, 8, 16, 32, 64, 128, 256, 10, 13, 19, 20, 38, 40, 80)
+ONE_NORMALIZE = ("bn_train", "bn_backward", "fused_", "relu_", "layer_norm", "group_norm")
+
+
+def draw(rng: random.Random, dtype: torch.dtype, make: Callable[[], tuple[int, ...]]) -> tuple[int, ...]:
+    """A shape from `make`, with a first axis in front of it that gives a size drawn evenly on a log scale."""
+    while True:
+        size, rest = LEAST_BYTES * (MOST_BYTES / LEAST_BYTES) ** rng.random(), make()
+        first = size / dtype.itemsize / math.prod(rest)
+        first = 2 ** round(math.log2(first)) if rng.random() < 0.7 else round(first)
+        if first >= 2 and (len(rest) == 1 or first <= 512) and first * math.prod(rest) * dtype.itemsize <= MOST_BYTES:
+            return (int(first), *rest)
+
+
+def width(rng: random.Random, least: int, most: int) -> int:
+    """Channels or features as networks have them: mostly a power of two, else a small odd multiple of one."""
+    return int(2 ** rng.randint(least, most) * rng.choice([1, 1, 1, 1, 1.25, 1.5, 1.75]))
+
+
+def random_cases(rng: random.Random) -> Iterator[Case]:
+    def image(channels: int) -> tuple[int, ...]:
+        return channels, *[rng.choice(SIDES)] * 2
+
+    def any_image() -> tuple[int, ...]:
+        return image(3 if rng.random() < 0.08 else width(rng, 4, 11))
+
+    while True:
+        dtype = rng.choice([F16, BF16, F32])
+        for last in (False, True):
+            yield from norm_cases.batch_norm_cases(draw(rng, dtype, any_image), dtype, last)
+        dtype = rng.choice([BF16, F32])
+        yield rng.choice(list(norm_cases.batch_norm_cases(draw(rng, dtype, lambda: (width(rng, 4, 10),)), dtype, True)))
+        yield norm_cases.layer_norm_case(draw(rng, dtype, lambda: (width(rng, 6, 16),)), dtype, rng.random() < 0.5)
+        shape = draw(rng, F16, any_image)
+        yield rng.choice([norm_cases.add_relu_case(shape), *norm_cases.relu_gradient_cases(shape)])
+        shape = draw(rng, F16, lambda: image(norm_cases.GROUPS * rng.choice([2, 4, 8, 10, 16, 20, 32])))
+        yield norm_cases.group_norm_case(shape, rng.random() < 0.5)
+
+
+def time_plans(case: Case, library: Library, planner: Planner) -> Iterator[list[int]]:
+    """The nanoseconds of two passes and of an option, and that option's row."""
+    trial = Trial(case)
+    # The weights' gradients of these norms take a pass of their own, which no option changes.
+    outputs = [one[:1] if case.op.endswith("_norm_backward") else one for one in trial.outputs]
+    calls = [partial(library.run, case.op, case.axes, *pair) for pair in zip(outputs, trial.inputs, strict=True)]
+
+    def nanoseconds(number: int) -> int:
+        planner.force(number)
+        return round(1e3 * timing.microseconds(calls, REPLAYS))
+
+    planner.offered()
+    two_passes = nanoseconds(TWO_PASSES)
+    rows = planner.offered()
+    estimates = planner.estimate(rows)[0]
+    for number in np.argsort(estimates)[:MOST_PLANS]:
+        if estimates[number] <= SLOWEST_PLAN * estimates.min():
+            yield [two_passes, nanoseconds(int(number)), *rows[number]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./run fit --measure", description=__doc__)
+    parser.add_argument("output", type=Path, metavar="TIMES.csv.gz")
+    parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--cases", type=int, default=400, help="how many random norms")
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    library, planner = Library(arguments.library), Planner(arguments.library)
+    own = [replace(case, family="benchmark") for case in all_cases() if case.op.startswith(ONE_NORMALIZE)]
+    by_name = {case.name: case for case in own}
+    for case in random_cases(random.Random(arguments.seed)):
+        if len(by_name) == len(own) + arguments.cases:
+            break
+        by_name.setdefault(case.name, replace(case, family="random"))
+    cases = list(by_name.values())
+    with gzip.open(arguments.output, "wt", newline="") as file, torch.no_grad():
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(["case", "source", "two_passes", "time", *planner.columns])
+        for number, case in enumerate(cases, 1):
+            table.writerows([case.name, case.family, *row] for row in time_plans(case, library, planner))
+            file.flush()
+            timing.limit_cached_memory()
+            print(f"{number}/{len(cases)} {case.name}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
