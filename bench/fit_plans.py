@@ -1,7 +1,7 @@
 """Fits the constants of the planner's model to the times that measure_plans.py wrote. It needs no GPU.
 
-What counts is the regret: how much slower the plan that the model picks is than the best that was timed. Only random
-cases are fitted, and one in five of those is held out. The benchmark's own cases are only reported.
+What counts is the regret: how much slower the plan that the model picks is than the best that was timed. One in
+five of the random cases is held out. The others are fitted, and so are the benchmark's, at the same weight.
 """
 
 import argparse
@@ -44,7 +44,7 @@ class Times:
         self._regrets = np.where(self._timed, self.log_times - self.log_times.min(1, keepdims=True), 0)
         is_random = np.array([line["source"] == "random" for line in first_lines.values()])
         held_out = is_random & (np.cumsum(is_random) % 5 == 0)
-        self.parts = {"fitted": is_random & ~held_out, "held out": held_out, "benchmark": ~is_random}
+        self.parts = {"fitted": ~held_out, "held out": held_out, "benchmark": ~is_random}
 
     def _padded(self, options: Reals, two_passes: Reals) -> Reals:
         table = np.full((len(self.names), self._place.max() + 1), np.inf)
@@ -53,7 +53,9 @@ class Times:
 
     def _log_estimates(self, constants: Reals) -> Reals:
         options, two_passes = self._planner.estimate(self._rows, constants)
-        return self._padded(options, two_passes[self._first])
+        table = self._padded(options, two_passes[self._first])
+        table[:, 0] = np.log(two_passes[self._first + table[:, 1:].argmin(1)])  # as the planner compares them
+        return table
 
     def regrets(self, constants: Reals) -> Reals:
         """For each case, as a logarithm."""

@@ -78,7 +78,7 @@ def time_plans(case: Case, library: Library, planner: Planner) -> Iterator[list[
     rows = planner.offered()
     estimates = planner.estimate(rows)[0]
     for number in np.argsort(estimates)[:MOST_PLANS]:
-        if estimates[number] <= SLOWEST_PLAN * estimates.min():
+        if estimates[number] <= SLOWEST_PLAN * np.min(estimates):
             yield [two_passes, nanoseconds(int(number)), *rows[number]]
 
 

@@ -1,4 +1,5 @@
-// The C functions through which measure_plans.py times each plan of a normalize, and fit_plans.py runs the planner's model.
+// The C functions through which measure_plans.py times each plan of a normalize, and fit_plans.py runs the planner's
+// model.
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -19,8 +20,8 @@ void for_each_member(Option& one, const Visit& visit) {
   VISIT(sizes, crosswise), VISIT(sizes, columns), VISIT(sizes, steps), VISIT(sizes, fold), VISIT(sizes, cycle);
   VISIT(sizes, element_bytes), VISIT(sizes, moved_bytes), VISIT(sizes, run), VISIT(sizes, row_fringe);
   VISIT(sizes, rows_adjoin), VISIT(sizes, varies);
-  VISIT(limits.kernels, width), VISIT(limits.kernels, views), VISIT(limits.kernels, state_bytes);
-  VISIT(limits, multiprocessors), VISIT(limits, shared_bytes_per_sm), VISIT(limits, l2_bytes), VISIT(limits, blocks);
+  VISIT(limits.kernels, width), VISIT(limits.kernels, views);
+  VISIT(limits, multiprocessors), VISIT(limits, l2_bytes), VISIT(limits, blocks);
   VISIT(teams, joined_by), VISIT(teams, short_rows), VISIT(teams, threads), VISIT(teams, slots), VISIT(teams, lanes);
   VISIT(teams, slab_groups), VISIT(teams, slabs), VISIT(teams, team), VISIT(teams, teams), VISIT(teams, blocks_per_sm);
   VISIT(teams, vectors), VISIT(teams, batches), VISIT(teams, kept);
@@ -47,7 +48,8 @@ void force_plan(std::size_t number) {
   forced.emplace([number](std::span<const plan_option> options) {
     offered.clear();
     for (const plan_option& one : options)
-      for_each_member(one, [](const char* /*name*/, auto value) { offered.push_back(static_cast<std::int64_t>(value)); });
+      for_each_member(one,
+                      [](const char* /*name*/, auto value) { offered.push_back(static_cast<std::int64_t>(value)); });
     return number < options.size() ? &options[number] : nullptr;
   });
 }

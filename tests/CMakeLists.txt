@@ -32,7 +32,7 @@ add_library(weft_test_support STATIC support/layouts.cpp support/norm_model.cpp 
 target_link_libraries(weft_test_support PUBLIC weft::weft doctest::doctest ${CMAKE_DL_LIBS})
 target_compile_definitions(weft_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 # The host code of the tests takes longer to optimize than to run.
-target_compile_options(weft_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_compile_options(weft_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
 
 add_library(weft_test_main OBJECT support/main.cpp)
 target_link_libraries(weft_test_main PUBLIC weft_test_support)
@@ -42,6 +42,9 @@ add_executable(weft_tests support/allocations.cpp support/plans.cpp support/sums
 target_link_libraries(weft_tests PRIVATE weft_test_main)
 
 function(weft_add_test_file file)
+  if(WEFT_SANITIZED AND NOT host IN_LIST ARGN)  # That build has no GPU code.
+    return()
+  endif()
   target_sources(weft_tests PRIVATE ${file})
   string(REGEX REPLACE ".*/(.*)_test[.].*" "\\1" name ${file})
   foreach(suite IN LISTS ARGN)
@@ -86,7 +89,9 @@ weft_add_test_file(runtime/allocation_test.cu host gpu)
 weft_add_test_file(runtime/stream_test.cu gpu)
 weft_add_test_file(runtime/large_test.cu large)
 weft_add_test_file(norms/large_norms_test.cu large)
-set_tests_properties(large.large large_norms.large PROPERTIES RESOURCE_LOCK gpu_memory)
+if(NOT WEFT_SANITIZED)
+  set_tests_properties(large.large large_norms.large PROPERTIES RESOURCE_LOCK gpu_memory)
+endif()
 
 weft_add_test_file(adapters/pitched_test.cpp host gpu)
 weft_add_test_file(adapters/thrust_test.cu host gpu)

@@ -37,12 +37,27 @@ flags+=(-isystem "$tools/dlpack")
 for word in $("${MPI_HOME:+$MPI_HOME/bin/}mpicxx" -show); do
   if [[ $word == -I* ]]; then flags+=(-isystem "${word#-I}"); fi
 done
-tidy() { xargs -P "$(nproc)" -I{} clang-tidy-22 --quiet {} -- "${flags[@]}" "$@"; }
+cuda_flags=(-x cuda --cuda-host-only --cuda-path="$cuda" --cuda-gpu-arch=sm_80 -nocudalib -Wno-unknown-cuda-version)
+each() { xargs -P "$(nproc)" -I{} "$@"; }
+tidy() { each clang-tidy-22 --quiet {} -- "${flags[@]}" "$@"; }
 status=0
-files '*.c' | tidy -std=c99 -DWITH_CUDA || status=1
+
+# Each of the engine's headers compiles alone. The tests do the same for the public ones.
+alone() { each clang++-22 -fsyntax-only -w "${flags[@]}" "$@" {}; }
+files 'include/weft/engine/*.hpp' | alone -x c++ || status=1
+files 'include/weft/engine/*.cuh' | alone "${cuda_flags[@]}" || status=1
+
+# Most of a small file's time goes to the standard headers, so each folder of the compiled layer is read as one file.
+rm -rf "$tools/folders" && mkdir "$tools/folders"
+for folder in detail/*/; do
+  files "$folder*.cpp" | sed "s|.*|#include \"$root/&\"  // NOLINT(bugprone-suspicious-include)|" \
+    >"$tools/folders/$(basename "$folder").cpp"
+done
+
 unreadable=()
 echo '#include <nccl.h>' | "${CXX:-g++}" -E -x c++ "${flags[@]}" - &>/dev/null || unreadable=(':!*/nccl_test.cpp')
-files '*.cpp' "${unreadable[@]}" | tidy || status=1
-files '*.cu' | tidy -x cuda --cuda-host-only --cuda-path="$cuda" --cuda-gpu-arch=sm_80 -nocudalib -Wno-unknown-cuda-version || status=1
+files '*.c' | tidy -std=c11 -DWITH_CUDA -DPROJECT_VERSION=WEFT_VERSION+0 || status=1
+{ files '*.cpp' ':!detail' "${unreadable[@]}" && printf '%s\n' "$tools"/folders/*.cpp; } | tidy || status=1
+files '*.cu' | tidy "${cuda_flags[@]}" || status=1
 tools/check_names.sh "${flags[@]}" --cuda-path="$cuda" || status=1
 exit $status

@@ -8,13 +8,13 @@
 
 namespace weft::detail {
 
-/// An input that the arithmetic ignores is not read.
-template <bool Needed, class Real>
-auto read_if(const any_const_view& from, Real if_absent) {
-  if constexpr (Needed) {
-    return read_as<Real>(from, if_absent);
+/// Only the activation needs some inputs, and without it they are not read.
+template <bool Silu, class Input>
+auto with_silu([[maybe_unused]] const Input& input) {
+  if constexpr (Silu) {
+    return input;
   } else {
-    return if_absent;
+    return 0.0F;
   }
 }
 
@@ -27,19 +27,20 @@ std::size_t both_passes(const On& on, const request& wanted, const sample_backwa
   const view<const T> x = args.input.as<T>();
   const auto mean = read_as<real>(args.save_mean);
   const auto invstd = read_as<real>(args.save_invstd);
-  const auto bias = read_if<Silu, real>(args.bias, 0);
+  const auto weight = read_as<real>(args.weight, 1);
+  const auto bias = read_as<real>(args.bias);
   std::size_t bytes = 0;
   if (args.grad_weight || args.grad_bias) {
     bytes = call_summary(
         on, wanted,
         summarize(sample_sums<real, Silu, false>{}, args.unweighted, dy, x, mean, invstd,
-                  read_if<Silu, real>(args.weight, 1), bias),
+                  with_silu<Silu>(per_group(weight)), with_silu<Silu>(per_group(bias))),
         per_group(outs(write_as<real>(args.grad_weight), write_as<real>(args.grad_bias)), weight_gradients<real>{}));
   }
   if (!args.grad_input) return bytes;
   return std::max(bytes, call_normalize(on, wanted, outs(args.grad_input.as<T>()),
                                         summarize(sample_sums<real, Silu, true>{}, args.reduced, dy, x, per_group(mean),
-                                                  per_group(invstd), read_as<real>(args.weight, 1), bias),
+                                                  per_group(invstd), weight, with_silu<Silu>(bias)),
                                         per_group(finish_gradient<real>{args.centered}, mean, invstd),
                                         per_element(sample_gradient<real, Silu>{})));
 }

@@ -1,59 +1,56 @@
-// Estimates the time of a normalize, in nanoseconds, to choose the width of its slabs and the size of its teams.
+// Estimates the time of a normalize, to choose the width of its slabs and the size of its teams.
 #pragma once
 
 #include "teams.hpp"
 
 namespace weft::detail {
 
-/// Nanoseconds of one kind of kernel.
-struct kernel_costs {
-  double batch;  ///< the latency of a batch, both passes together
-  double issue;  ///< for each warp of an SM, to sum and apply a 16-bit vector
-  double fixed;  ///< the same, for all else that it does in a slab
-  double merge;
-};
-
-/// A model in bytes and nanoseconds, fitted on an H100 to the shapes that docs/architecture.md describes. Only the
-/// ranking of plans depends on it, and a term may stand in for more than its name says.
+/// A model in bytes and nanoseconds. Only the ranking of plans depends on it, and a term may stand in for more than its
+/// name says. `./run fit` reads and rewrites the values, so each is a double on a line of its own.
 struct normalize_costs {
-  double launch = 1460;
-  kernel_costs crosswise{688, 22.3, 468, 9};
-  kernel_costs lengthwise{969, 0, 142, 387};
-  kernel_costs rows{1510, 0, 77, 168};
-  double varying_issue = 7.5;    ///< more for a vector where an input varies
-  double varying_latency = 578;  ///< the same
-  double fringe_latency = 1930;
-  double sm_port = 67.7;  ///< the most that one SM moves
+  // An SM's own work. A batch has a latency, for both passes together.
+  double crosswise_batch = 695;
+  double lengthwise_batch = 1330;
+  double rows_batch = 2700;
+  double varying_latency = 1130;  ///< more for each vector, where an input varies
+  double crosswise_issue = 13.7;  ///< for each warp, to sum and apply a 16-bit vector
+  double crosswise_fixed = 535;   ///< for each warp, all else that it does in a slab
+  double rows_fixed = 84.6;
+  double sm_port = 37.8;  ///< the most bytes that one SM moves in a nanosecond
 
-  double sm_rate = 28.5;       ///< an SM's share of the memory's bandwidth
-  double l2_share = 0.21;      ///< of the L2, that keeps what is read again
-  double l2_hit = 0.08;        ///< the price of a byte from there
-  double l2_hit_fringe = 1.9;  ///< more where there are edges, which forbid evicting the rest
-  double fringe_bytes = 52;
+  // Memory.
+  double sm_rate = 27.7;       ///< an SM's share of its bandwidth
+  double l2_share = 0.176;     ///< of the L2, that keeps what is read again
+  double l2_hit = 0.146;       ///< the price of a byte from there
+  double fringe_bytes = 60.5;  ///< the price of an element of a fringe
 
   // Shares of the bandwidth that are lost.
-  double narrow_run = 34.7;  ///< runs this long lose half
-  double split_run = 74;     ///< so do these, if they share sectors
-  double few_lanes = 1.29;   ///< divided by the lanes of a row
-  double crowding = 0.156;   ///< crosswise, with all the warps that an SM holds
-  double lonely = 0.168;     ///< lengthwise, over many rounds, divided by the blocks of an SM
-  double lockstep = 0.058;   ///< a cooperative grid, over many rounds
-  double small_l1 = 0.48;    ///< inputs that vary, with shared memory full
-  double imbalance = 0.187;  ///< for each round's worth of idle places
+  double narrow_run = 37.1;  ///< runs this long lose half
+  double split_run = 57.5;   ///< so do these, if they share sectors
+  double few_lanes = 1.95;   ///< divided by the lanes of a row
+  double crowding = 0.206;   ///< crosswise, with all the warps that an SM holds
+  double lonely = 0.116;     ///< lengthwise, over many rounds, divided by the blocks of an SM
 
-  double fold_merge = 134;  ///< for each column of a thread
-  double cluster = 200, cluster_block = 37.5;
-  double grid = 509, grid_block = 5.8, second_exchange = 550;
-  double letter = 162;
+  // The wait from a block's last load of a slab to its coefficients.
+  double lengthwise_merge = 525;
+  double fold_merge = 191;  ///< for each column that a thread merges
+  double cluster = 186;
+  double cluster_block = 29;
+  double grid = 377;
+  double grid_block = 4.6;
+  double second_exchange = 496;
+  double letter = 379;  ///< for each state that a thread reads from another block
 
-  double first_wait = 4.15;  ///< what a wait costs in idle memory, as a multiple
-  double later_wait_grid = 3.05, later_wait = 2.42;
-  double ramp = 0.128;          ///< the same for a block's own time
-  double last_round = 0.674;    ///< how much of its idle part a partial round of independent teams takes
-  double cluster_places = 0.9;  ///< clusters of more than two leave some SMs unused
+  // What that wait costs in idle memory, as a multiple: in the first round, and in later ones.
+  double first_wait = 5.81;
+  double later_wait_grid = 3.56;
+  double later_wait = 1.67;
 
-  double two_pass_rate = 21;  ///< as `sm_rate`
-  double two_pass_launches = 13'000;
+  double last_round = 0.925;      ///< how much of its idle part a partial round of independent teams takes
+  double cluster_places = 0.929;  ///< the share of the SMs that clusters of more than two blocks can use
+
+  double two_pass_rate = 22.2;  ///< as `sm_rate`
+  double two_pass_launches = 9440;
 };
 
 double estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,

@@ -15,11 +15,11 @@ const plan_option* best_option(std::span<const plan_option> options, const norma
   double least = std::numeric_limits<double>::infinity();
   for (const plan_option& one : options) {
     const double time = estimated_time(one.sizes, one.limits, one.teams, costs);
-    if (time >= least || time >= estimated_two_pass_time(one.sizes, one.limits, costs)) continue;
+    if (time >= least) continue;
     best = &one;
     least = time;
   }
-  return best;
+  return best != nullptr && least < estimated_two_pass_time(best->sizes, best->limits, costs) ? best : nullptr;
 }
 
 plan_override::plan_override(chooser choose) : choose_(std::move(choose)) { overriding = &choose_; }
