@@ -11,6 +11,7 @@ nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS src/arrays.cpp sr
   src/module.cpp src/training.cpp)
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native)
 target_link_libraries(weft_python PRIVATE weft_any)
+target_compile_definitions(weft_python PRIVATE WEFT_PYTHON_VERSION="${PROJECT_VERSION}")
 weft_enable_warnings(weft_python)
 
 set(in_package COMPONENT python EXCLUDE_FROM_ALL)

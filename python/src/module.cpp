@@ -187,6 +187,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 void define_all(nb::module_& module) {
   nb::register_exception_translator(translate);
+  module.attr("__version__") = WEFT_PYTHON_VERSION;
   define_arithmetic(module, "add", "output = a + b, with NumPy's broadcasting.", arithmetic::add);
   define_arithmetic(module, "subtract", "output = a - b, with NumPy's broadcasting.", arithmetic::subtract);
   define_arithmetic(module, "multiply", "output = a * b, with NumPy's broadcasting.", arithmetic::multiply);

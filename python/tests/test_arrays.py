@@ -129,6 +129,11 @@ def test_bad_input_names_its_cause_and_writes_nothing(kind, words, call):
     assert (x == -7).all()
 
 
+def test_the_version_is_the_projects():
+    project = (Path(__file__).parents[2] / "CMakeLists.txt").read_text()
+    assert f"project(weft VERSION {weft.__version__} " in project
+
+
 def test_the_stub_has_each_function_with_its_parameters():
     def parameters(definition):
         return [[one.arg for one in part] for part in (definition.args.args, definition.args.kwonlyargs)]

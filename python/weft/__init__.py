@@ -3,6 +3,7 @@
 Every op also takes `stream`, the CUDA stream to run on. By default it is that of the first array's library.
 """
 
+from weft._native import __version__ as __version__
 from weft._native import (
     add,
     batch_norm_apply,

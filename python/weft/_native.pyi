@@ -10,6 +10,8 @@ class _CudaArray(Protocol):
 
 _Array: TypeAlias = _DLPackArray | _CudaArray
 
+__version__: str
+
 def add(a: _Array, b: _Array, output: _Array, *, stream: object = None) -> None: ...
 def batch_norm_apply(
     input: _Array,
