@@ -20,20 +20,6 @@ using detail::fail;
 
 constexpr const char* importing = "from_dlpack";
 
-/// The last two answers are kept, under the interpreter's lock: nearly every array is a tensor or a parameter.
-const exchange_table* exchange_table_of(nb::handle type) {
-  static std::pair<nb::handle, const exchange_table*> known[2];
-  for (const auto& [known_type, table] : known) {
-    if (type.is(known_type)) return table;
-  }
-  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
-  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
-  const auto* table = static_cast<const exchange_table*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
-  if (table->version.major != 1 || table->describe == nullptr) return nullptr;
-  std::exchange(known[1], std::exchange(known[0], {type.inc_ref(), table})).first.dec_ref();
-  return table;
-}
-
 /// A typestr such as "<f4".
 detail::dlpack_type type_named(const std::string& name) {
   constexpr std::pair<char, std::uint8_t> kinds[] = {{'f', detail::dlpack_ieee},
@@ -67,11 +53,31 @@ dims axes_in(const nb::dict& interface, const char* key) {
 
 }  // namespace
 
+const exchange_table* exchange_table_of(nb::handle type) {
+  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
+  const auto* table = static_cast<const exchange_table*>(PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
+  return table->version.major == 1 && table->describe != nullptr ? table : nullptr;
+}
+
+/// The last four answers are kept, under the interpreter's lock: a program has few types of array.
+array_type array_type_of(nb::handle array) {
+  static std::pair<nb::handle, array_type> known[4];
+  static std::size_t oldest = 0;
+  const nb::handle type = array.type();
+  for (const auto& [known_type, answer] : known) {
+    if (type.is(known_type)) return answer;
+  }
+  const array_type answer{exchange_table_of(type), torch_type_of(type)};
+  std::exchange(known[oldest++ % std::size(known)], {type.inc_ref(), answer}).first.dec_ref();
+  return answer;
+}
+
 cudaStream_t stream_at(std::uintptr_t handle) {
   return handle == 0 ? cudaStreamLegacy : reinterpret_cast<cudaStream_t>(handle);  // NOLINT(performance-no-int-to-ptr)
 }
 
-foreign_array::foreign_array(nb::handle array) : array_(array), table_(exchange_table_of(array.type())) {
+foreign_array::foreign_array(nb::handle array, const exchange_table* table) : array_(array), table_(table) {
   if (table_ != nullptr) {
     if (table_->describe(array.ptr(), &fields_) == 0) return;
     const nb::python_error refusal;

@@ -6,22 +6,30 @@
 #include <weft/engine/values/adapters.hpp>
 
 #include "dlpack_abi.hpp"
+#include "torch_tensors.hpp"
 
 namespace weft::python {
 
 namespace nb = nanobind;
 
+/// Null unless the type's library has DLPack's table of C functions.
+const exchange_table* exchange_table_of(nb::handle type);
+
+struct array_type {
+  const exchange_table* table;
+  torch_type torch;
+};
+
+array_type array_type_of(nb::handle array);
+
 /// It is valid while the array lives. Errors begin with "weft::from_dlpack: ", which the caller replaces.
 class foreign_array {
  public:
-  explicit foreign_array(nb::handle array);
+  foreign_array(nb::handle array, const exchange_table* table);
   foreign_array(const foreign_array&) = delete;
   foreign_array& operator=(const foreign_array&) = delete;
 
   [[nodiscard]] bool is_on_gpu() const;
-
-  /// Null unless the array's library has DLPack's table of C functions.
-  [[nodiscard]] const exchange_table* table() const { return table_; }
 
   /// The stream on which the array's library works, or null if it does not say.
   [[nodiscard]] cudaStream_t home_stream() const;

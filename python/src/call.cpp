@@ -74,16 +74,18 @@ any_view call::view_of(const char* name, nb::handle array, bool written) {
 }
 
 any_view call::open(nb::handle array, bool written) {
-  foreign_array foreign(array);
+  const array_type type = array_type_of(array);
+  foreign_array foreign(type.torch == torch_type::none ? array : tensors_.in_memory(array, type.torch, written),
+                        type.table);
   // An array on another device is refused below, so one answer serves all of a library's.
-  if (library_ != nullptr && foreign.table() == library_)
+  if (library_ != nullptr && type.table == library_)
     return detail::view_of_dlpack(gpu{stream_}, foreign.open(stream_, written));
   cudaStream_t home = foreign.home_stream();
   if (!std::exchange(has_executor_, true)) {
     if (!foreign.is_on_gpu() && stream_ != nullptr)
       fail(error_code::invalid_argument, op_, "a stream was given, but the array is not on a GPU");
     if (foreign.is_on_gpu() && stream_ == nullptr) stream_ = home != nullptr ? home : cudaStreamLegacy;
-    if (foreign.is_on_gpu() && home == stream_) library_ = foreign.table();
+    if (foreign.is_on_gpu() && home == stream_) library_ = type.table;
   }
   const detail::dlpack_fields& fields = foreign.open(stream_, written);
   if (foreign.capsule().is_valid()) {

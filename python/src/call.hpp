@@ -20,14 +20,16 @@ class call {
   void run(const Op& op) {
     if (stream_ == nullptr || !has_executor_) {
       const nb::gil_scoped_release unlocked;
-      return op(host{});
+      op(host{});
+    } else {
+      const gpu on = enter_stream();
+      {
+        const nb::gil_scoped_release unlocked;
+        op(on);
+      }
+      leave_stream();
     }
-    const gpu on = enter_stream();
-    {
-      const nb::gil_scoped_release unlocked;
-      op(on);
-    }
-    leave_stream();
+    tensors_.finish();
   }
 
  private:
@@ -42,6 +44,7 @@ class call {
   std::vector<cudaStream_t> others_;         ///< on which the arrays' libraries work
   std::vector<nb::object> capsules_;
   bool has_homeless_capsule_ = false;
+  torch_tensors tensors_;
 };
 
 }  // namespace weft::python

@@ -39,8 +39,10 @@ void* borrow(std::size_t bytes, cudaStream_t /*stream*/) {
     *static_cast<std::string*>(text) = message;
   };
   if (from.library->allocate(&wanted, &made, &reason, complain) != 0 || made == nullptr) {
-    detail::fail(error_code::cuda_failure, from.op,
-                 "allocating scratch memory failed: ", reason.substr(0, reason.find('\n')));
+    const std::string failure = "allocating scratch memory failed: " + reason.substr(0, reason.find('\n'));
+    // DLPack passes on only the text of an error.
+    if (reason.find("out of memory") == std::string::npos) detail::fail(error_code::cuda_failure, from.op, failure);
+    throw out_of_memory(detail::text("weft::", from.op, ": ", failure));
   }
   void* memory = static_cast<char*>(made->tensor.data) + made->tensor.byte_offset;
   std::align(detail::scratch_alignment, bytes, memory, space);

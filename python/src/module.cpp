@@ -9,7 +9,8 @@
 
 #include "../../detail/ops/ops.hpp"
 #include "define.hpp"
-#include "training.hpp"
+#include "kernel_table.hpp"
+#include "library_scratch.hpp"
 
 /// A member of the `args` that is in scope, under its own name.
 #define MEMBER(name) \
@@ -182,6 +183,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     const bool is_of_type = failure.code() == error_code::bad_dtype || failure.code() == error_code::missing_argument;
     PyObject* const kind = is_of_type ? PyExc_TypeError : PyExc_ValueError;
     PyErr_SetString(failure.code() == error_code::cuda_failure ? PyExc_RuntimeError : kind, failure.what());
+  } catch (const out_of_memory& failure) {
+    PyErr_SetString(out_of_memory_type().ptr(), failure.what());
   }
 }
 
@@ -201,7 +204,7 @@ void define_all(nb::module_& module) {
   define_batch_norm_eval(module);
   define_batch_norm_backward(module);
   define_sample_norms(module);
-  define_training(module);
+  define_kernel_table(module);
   module.def("gpu_available", gpu_available, "Whether this process can use a GPU.");
 }
 

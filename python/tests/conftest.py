@@ -1,15 +1,42 @@
 import pytest
 import torch
 
+import weft.torch
+from weft.torch import _operators
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
+GPU = pytest.param("cuda", marks=pytest.mark.gpu)
+
+
+def placed(name, monkeypatch):
+    """With "host", CPU tensors take the way of CUDA tensors, and end at weft's host executor."""
+    monkeypatch.setattr(_operators, "on_host", name == "host")
+    if name != "cpu":
+        assert _operators.compiled() is not None
+    return "cuda" if name == "cuda" else "cpu"
+
+
+@pytest.fixture(params=["cpu", "host", GPU])
+def device(request, monkeypatch):
+    return placed(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["host", GPU])
+def weft_device(request, monkeypatch):
+    """Only those on which weft runs the norms."""
+    return placed(request.param, monkeypatch)
+
+
+@pytest.fixture
+def on_host(monkeypatch):
+    placed("host", monkeypatch)
 
 
 @pytest.fixture(autouse=True)
-def seeded():
+def fresh(monkeypatch):
     torch.manual_seed(0)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    yield
+    weft.torch.disable()
 
 
 def pytest_collection_finish(session):

@@ -1,6 +1,11 @@
 """Compares a module or a function with PyTorch's in fp64."""
 
+from contextlib import contextmanager
+
 import torch
+
+import weft.torch
+from weft.torch import _operators
 
 TOLERANCE = {torch.float64: 1e-9, torch.float32: 3e-5, torch.float16: 3e-3, torch.bfloat16: 2e-2}
 
@@ -60,5 +65,20 @@ def weft_nodes(y):
             seen.add(node)
             pending += [earlier for earlier, _ in node.next_functions]
     names = [node.name() for node in seen]
-    ours = ("_BatchNormBackward", "_DirectTrainingBackward", "_SampleNormBackward")
-    return sum(name in ours for name in names), names.count("ReluBackward0")
+    return sum("weft::" in name for name in names), names.count("ReluBackward0")
+
+
+def runs_weft(device):
+    return device == "cuda" or _operators.on_host
+
+
+@contextmanager
+def enabled():
+    """Yields a function that counts the calls of ATen's operators that weft has run since."""
+    count = _operators.compiled().overridden_calls
+    before = count()
+    weft.torch.enable()
+    try:
+        yield lambda: count() - before
+    finally:
+        weft.torch.disable()

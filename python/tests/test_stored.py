@@ -35,8 +35,7 @@ def plain_network():
 
 
 @pytest.fixture
-def saved(device, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def saved(device):
     return torch.load(FOLDER / "plain.pt", map_location=device)
 
 

@@ -283,31 +283,4 @@ def sum(
     axes: Sequence[int] | None = None,
     stream: object = None,
 ) -> None: ...
-def _train(
-    input: _Array,
-    output: _Array,
-    weight: _Array | None,
-    bias: _Array | None,
-    residual: _Array | None,
-    saved: _Array | None,
-    running_mean: _Array | None,
-    running_var: _Array | None,
-    momentum: float,
-    eps: float,
-    relu: bool,
-    /,
-) -> None: ...
-def _train_backward(
-    grad_output: _Array,
-    input: _Array,
-    weight: _Array | None,
-    bias: _Array | None,
-    output: _Array | None,
-    saved: _Array,
-    grad_input: _Array | None,
-    grad_weight: _Array | None,
-    grad_bias: _Array | None,
-    grad_residual: _Array | None,
-    relu: bool,
-    /,
-) -> None: ...
+def _kernel_table(tensor_type: type, /) -> object: ...

@@ -5,7 +5,8 @@ import torch
 if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
     raise ImportError(f"weft.torch needs PyTorch 2.10 or later, not {torch.__version__}")
 
-from weft.torch._convert import convert
+from weft.torch import _collectives, _stored_operators  # noqa: F401 (they register operators)
+from weft.torch._convert import convert, revert
 from weft.torch._extension import extension_kwargs
 from weft.torch._functional import (
     batch_norm,
@@ -29,6 +30,7 @@ from weft.torch._modules import (
     RMSNorm,
     SyncBatchNorm,
 )
+from weft.torch._operators import disable, enable
 
 __all__ = [
     "BatchNorm1d",
@@ -45,10 +47,13 @@ __all__ = [
     "batch_norm_add_relu",
     "batch_norm_relu",
     "convert",
+    "disable",
+    "enable",
     "extension_kwargs",
     "group_norm",
     "group_norm_silu",
     "instance_norm",
     "layer_norm",
+    "revert",
     "rms_norm",
 ]

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from torch import nn
 
-from weft.torch._fusion import fuse_children
+from weft.torch._fusion import fuse_children, unfuse
 from weft.torch._modules import REPLACEMENTS
 
 M = TypeVar("M", bound=nn.Module)
@@ -15,8 +15,7 @@ def convert(model: M, fuse: bool = False) -> M:
     """Makes each of PyTorch's norms in `model` weft's, in place, and returns the model.
 
     Parameters, buffers, hooks and `state_dict` keys stay. With `fuse`, a batch norm also takes in the ReLU, or the add
-    and the ReLU, behind it. That fixes the `forward` of the module that calls them as it is now, so fuse last. The
-    logger "weft" names each norm that was left, and why.
+    and the ReLU, behind it. The logger "weft" names each norm that was left, and why.
     """
     left: list[str] = []
     for name, module in model.named_modules():
@@ -30,4 +29,14 @@ def convert(model: M, fuse: bool = False) -> M:
             left += [f"{prefix}{child} is not fused: {reason}" for child, reason in fuse_children(module).items()]
     if left:
         logging.getLogger("weft").warning("weft.torch.convert:\n  %s", "\n  ".join(left))
+    return model
+
+
+def revert(model: M) -> M:
+    """Undoes `convert` in place, and returns the model. Tools that match exact classes, as TorchScript does, need it."""
+    originals = {ours: theirs for theirs, ours in REPLACEMENTS.items()}
+    for module in model.modules():
+        unfuse(module)
+        if type(module) in originals:
+            module.__class__ = originals[type(module)]
     return model

@@ -1,41 +1,14 @@
 """The norms with the signatures of `torch.nn.functional`, and their fused forms."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import torch
 from torch import Tensor
+from torch.nn import functional
 
-from weft.torch import _batch, _sample
-from weft.torch._operators import statistics_dtype
+from weft.torch import _checks, _pytorch, _rule
+from weft.torch._operators import PLAIN, is_for_weft
 
-# Which norms autocast runs in fp32 differs between PyTorch's versions.
-_WIDENED = {
-    (kind, device)
-    for kind in ("layer_norm", "rms_norm", "group_norm")
-    for device in ("cpu", "cuda")
-    if torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{kind}", f"Autocast{device.upper()}")
-}
-
-
-def _widened(tensor: Tensor) -> Tensor:
-    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
-
-
-def _under_autocast(x: Tensor, weight: Tensor | None, bias: Tensor | None, settings: _sample.Settings) -> Tensor:
-    device = "cuda" if x.is_cuda else "cpu"
-    if torch.is_autocast_enabled(device) and (settings.kind, device) in _WIDENED:
-        x = _widened(x)
-        weight = None if weight is None else _widened(weight)
-        bias = None if bias is None else _widened(bias)
-    return _sample.apply(x, weight, bias, settings)[0]
-
-
-def _count_axes(op: str, x: Tensor, normalized_shape: Sequence[int]) -> int:
-    count = len(normalized_shape)
-    if count == 0 or tuple(x.shape[-count:]) != tuple(normalized_shape):
-        raise ValueError(f"weft::{op}: input with shape {tuple(x.shape)} does not end in {tuple(normalized_shape)}")
-    return count
+_batch_norm: Callable[..., Tensor] = _rule.batch_norm
 
 
 def batch_norm(
@@ -49,7 +22,7 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """As `torch.nn.functional.batch_norm`."""
-    return _batch.apply(input, weight, bias, None, running_mean, running_var, training, momentum, eps)
+    return _batch_norm(input, weight, bias, None, running_mean, running_var, training, momentum, eps, "none")
 
 
 def batch_norm_relu(
@@ -63,7 +36,7 @@ def batch_norm_relu(
     eps: float = 1e-5,
 ) -> Tensor:
     """`relu(batch_norm(input, ...))` in one op."""
-    return _batch.apply(input, weight, bias, None, running_mean, running_var, training, momentum, eps, True)
+    return _batch_norm(input, weight, bias, None, running_mean, running_var, training, momentum, eps, "relu")
 
 
 def batch_norm_add_relu(
@@ -78,7 +51,7 @@ def batch_norm_add_relu(
     eps: float = 1e-5,
 ) -> Tensor:
     """`relu(batch_norm(input, ...) + residual)`, in one op if the residual has the input's shape and dtype."""
-    return _batch.apply(input, weight, bias, residual, running_mean, running_var, training, momentum, eps, True)
+    return _batch_norm(input, weight, bias, residual, running_mean, running_var, training, momentum, eps, "relu")
 
 
 def layer_norm(
@@ -89,31 +62,41 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """As `torch.nn.functional.layer_norm`."""
-    settings = _sample.Settings("layer_norm", _count_axes("layer_norm", input, normalized_shape), eps)
-    return _under_autocast(input, weight, bias, settings)
+    return _rule.run("layer_norm", (input, normalized_shape, weight, bias, eps), eps)
 
 
 def rms_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
     """As `torch.nn.functional.rms_norm`."""
-    eps = torch.finfo(statistics_dtype(input)).eps if eps is None else eps
-    settings = _sample.Settings("rms_norm", _count_axes("rms_norm", input, normalized_shape), eps)
-    return _under_autocast(input, weight, None, settings)
+    return _rule.run("rms_norm", (input, normalized_shape, weight, eps), eps)
 
 
 def group_norm(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
     """As `torch.nn.functional.group_norm`."""
-    return _under_autocast(input, weight, bias, _sample.Settings("group_norm", num_groups, eps))
+    return _rule.run("group_norm", (input, num_groups, weight, bias, eps, "none"), eps)
 
 
 def group_norm_silu(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
     """`silu(group_norm(input, ...))` in one op."""
-    return _under_autocast(input, weight, bias, _sample.Settings("group_norm", num_groups, eps, True))
+    return _rule.run("group_norm", (input, num_groups, weight, bias, eps, "silu"), eps)
+
+
+def _tracking(
+    x: Tensor, mean: Tensor, var: Tensor, vectors: Sequence[Tensor | None], momentum: float, eps: float
+) -> Tensor:
+    """A batch norm in which each sample has channels of its own, so that the kernel blends their statistics."""
+    samples = x.shape[0]
+    each_mean, each_var = (one.to(_checks.full_dtype(x)).repeat(samples) for one in (mean, var))
+    weight, bias = (None if one is None else one.repeat(samples) for one in vectors)
+    y = batch_norm(x.contiguous().flatten(0, 1)[None], each_mean, each_var, weight, bias, True, momentum, eps)
+    for running, each in ((mean, each_mean), (var, each_var)):
+        running.copy_(each.view(samples, -1).mean(0))
+    return _pytorch.in_layout_of(x, y.view(x.shape))
 
 
 def instance_norm(
@@ -127,21 +110,20 @@ def instance_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """As `torch.nn.functional.instance_norm`."""
+    is_plain = type(input) in PLAIN
     if not use_input_stats:
-        return batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
-    channels = input.shape[1] if input.dim() > 1 else 0
-    for name, running in (("running_mean", running_mean), ("running_var", running_var)):
-        if running is not None and (running.shape != (channels,) or running.device != input.device):
-            raise ValueError(
-                f"weft::instance_norm: {name} has shape {tuple(running.shape)} on {running.device},"
-                f" but the input has {channels} channels on {input.device}"
-            )
-    tracks = running_mean is not None or running_var is not None
-    y, mean, invstd = _sample.apply(input, weight, bias, _sample.Settings("instance_norm", channels, eps), tracks)
-    if tracks and mean is not None and invstd is not None and input.numel() > 0:
-        count = math.prod(input.shape[2:])
-        variance = (invstd.pow(-2) - eps).clamp(min=0) * (count / (count - 1))
-        for running, each in ((running_mean, mean), (running_var, variance)):
-            if running is not None:
-                running.copy_(running + momentum * (each.mean(0) - running))
-    return y
+        if not is_plain:
+            return functional.instance_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+        y = batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+        return y if _pytorch.is_channels_last(input) else y.contiguous()
+    arguments = (input, weight, bias, eps, "none")
+    if running_mean is None and running_var is None:
+        return _rule.run("instance_norm", arguments, eps, momentum)
+    _checks.scalars("instance_norm", eps, momentum)
+    if is_plain:
+        _checks.instance_norm(*arguments, running_mean, running_var)
+        if input.numel() == 0:  # PyTorch would make the running statistics NaN.
+            return _rule.run("instance_norm", arguments, eps)
+    if is_for_weft(input) and running_mean is not None and running_var is not None:
+        return _tracking(input, running_mean, running_var, (weight, bias), momentum, eps)
+    return _rule.by_pytorch("instance_norm", (*arguments, running_mean, running_var, momentum))

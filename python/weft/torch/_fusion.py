@@ -1,44 +1,33 @@
-"""Gives a module a `forward` in which its batch norms take in the add and the ReLU behind them."""
+"""Gives a module methods in which its batch norms take in the add and the ReLU behind them."""
 
-import operator
-from collections.abc import Callable
+import ast
+import inspect
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from types import FunctionType
 from typing import Any
 
 import torch
-from torch import Tensor, fx, nn
-from torch.nn import functional
-from torch.nn.modules.conv import _ConvNd
+from torch import nn
 
 from weft.torch._modules import _FusableBatchNorm
-from weft.torch._tracing import UnsafeError, trace
+from weft.torch._pending import RELUS, Helper, can_wait, is_relu
+from weft.torch._rewriting import NO_RELU, Rewriter, Roles, callee_name
+from weft.torch._source import NoSourceError, Source
 
-_RELUS = (functional.relu, functional.relu_, torch.relu, torch.relu_, "relu", "relu_")
-_ADDS = (operator.add, torch.add, "add")
-_ADDS_IN_PLACE = (operator.iadd, "add_")
-_NO_RELU = "its result does not go only to a ReLU, or to an add and then a ReLU"
-
-
-def _is_unwatched(module: nn.Module) -> bool:
-    """A hook expects the module's own input and output."""
-    return not (
-        module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
-    )
+_LISTS = (nn.ModuleList, nn.ModuleDict)
+_READ_VARIABLES = {"locals", "vars", "eval", "exec"}
 
 
-def _can_fuse(norm: nn.Module, relu: nn.Module | None) -> bool:
-    """It is asked at each call, since modules may be replaced or given hooks at any time."""
-    is_ours = type(norm).forward is _FusableBatchNorm.forward and _is_unwatched(norm)
-    return is_ours and (relu is None or (type(relu) is nn.ReLU and _is_unwatched(relu)))
+@dataclass(frozen=True, eq=False)
+class _Edit:
+    """What takes the place of a method of the class `owner`."""
 
-
-def norm_add_relu(norm: nn.Module, relu: nn.Module | None, x: Tensor, residual: Any, in_place: bool) -> Any:
-    """`relu(norm(x) + residual)`, where a `relu` of None is the function, and a `residual` of None no add."""
-    if _can_fuse(norm, relu) and (residual is None or (isinstance(residual, Tensor) and residual.dtype == x.dtype)):
-        return norm(x, residual=residual, relu=True)
-    y = norm(x)
-    if residual is not None:
-        y = y.add_(residual) if in_place else y + residual
-    return y.relu() if relu is None else relu(y)
+    owner: type
+    members: dict[str, object]
+    fused: set[str]
+    reasons: dict[str, str]
 
 
 def _sequential_forward(self: nn.Sequential, input: Any) -> Any:
@@ -47,83 +36,76 @@ def _sequential_forward(self: nn.Sequential, input: Any) -> Any:
         if is_taken_in:
             is_taken_in = False
         else:
-            is_taken_in = place + 1 < len(modules) and _can_fuse(module, modules[place + 1])
-            input = module(input, relu=True) if is_taken_in else module(input)
+            is_taken_in = place + 1 < len(modules) and can_wait(module, input) and is_relu(modules[place + 1])
+            input = module.forward(input, relu=True) if is_taken_in else module(input)
     return input
 
 
-def _only_user(node: fx.Node) -> fx.Node | None:
-    return next(iter(node.users)) if len(node.users) == 1 else None
+_SEQUENTIAL = _Edit(nn.Sequential, {"forward": _sequential_forward}, set(), {})
 
 
-def _is_relu(owner: nn.Module, node: fx.Node) -> bool:
-    if node.op == "call_module":
-        return type(owner.get_submodule(str(node.target))) is nn.ReLU
-    return node.op in ("call_function", "call_method") and node.target in _RELUS
+@lru_cache(maxsize=256)
+def _callees(function: FunctionType) -> set[str]:
+    definition, code = Source(function).definition, function.__code__
+    names = [node for node in ast.walk(definition) if isinstance(node, ast.Name)]
+    if any(one.id == code.co_varnames[0] and not isinstance(one.ctx, ast.Load) for one in names):
+        raise NoSourceError(f"{code.co_name} assigns to {code.co_varnames[0]}")
+    if found := _READ_VARIABLES.intersection(one.id for one in names):
+        raise NoSourceError(f"{code.co_name} uses {min(found)}")
+    return {callee_name(node.func) for node in ast.walk(definition) if isinstance(node, ast.Call)}
 
 
-def _residual_in(add: fx.Node, norm: fx.Node) -> fx.Node | None:
-    """The other operand of an add that writes to nothing but the norm's result."""
-    if add.op not in ("call_function", "call_method") or add.kwargs or len(add.args) != 2:
-        return None
-    other = add.args[1] if add.args[0] is norm else add.args[0]
-    is_add = add.target in _ADDS or (add.target in _ADDS_IN_PLACE and add.args[0] is norm)
-    return other if is_add and isinstance(other, fx.Node) and other is not norm else None
+@lru_cache(maxsize=256)
+def _edit(owner: type, name: str, function: FunctionType, roles: Roles) -> _Edit:
+    source, helper = Source(function), f"_weft_{len(owner.__mro__)}_{owner.__name__}_{name}"
+    result = Rewriter(source.definition, function.__code__, roles, helper)
+    members = {name: source.edited(), helper: Helper(owner, name, function)} if result.fused else {}
+    return _Edit(owner, members, result.fused, result.reasons)
 
 
-def _may_wait(owner: nn.Module, norm: fx.Node, until: fx.Node) -> bool:
-    """Whether the norm can run later: nothing else could write its input, or update its statistics, meanwhile."""
-    (x,) = norm.all_input_nodes
-    between, node = [], norm.next
-    while node is not until:
-        between.append(node)
-        node = node.next
-    if not between:
-        return True
-    is_fresh = x.op == "call_module" and isinstance(owner.get_submodule(str(x.target)), _ConvNd | nn.Linear)
-    return is_fresh and len(x.users) == 1 and all(node.target != norm.target for node in between)
+def _candidates(module: nn.Module, function: FunctionType, callee: str) -> list[object]:
+    """What a callee may be. A local variable may be any member of the module's lists."""
+    code, (root, *path) = function.__code__, callee.split(".")
+    if root in code.co_varnames[1:] and not path:
+        return [one for child in module.children() if isinstance(child, _LISTS) for one in child.modules()]
+    try:
+        if root in code.co_freevars:
+            found = (function.__closure__ or ())[code.co_freevars.index(root)].cell_contents
+        else:
+            found = module if root == code.co_varnames[0] else function.__globals__[root]
+        for name in path:
+            found = getattr(found, name)
+    except Exception:  # It is no plain name, or has no value yet.
+        return []
+    return list(found.modules()) if isinstance(found, _LISTS) else [found]
 
 
-def _fuse_node(owner: nn.Module, norm: fx.Node) -> str | None:
-    """Returns the reason, if it leaves the node as it is."""
-    user = _only_user(norm)
-    if user is None or len(norm.args) != 1 or norm.kwargs or len(norm.all_input_nodes) != 1:
-        return _NO_RELU
-    residual = _residual_in(user, norm)
-    relu = user if residual is None else _only_user(user)
-    if relu is None or not _is_relu(owner, relu):
-        return _NO_RELU
-    place = norm if residual is None else user
-    if residual is not None and not _may_wait(owner, norm, user):
-        return "its input or its statistics may change before the add"
-    graph = norm.graph
-    with graph.inserting_before(place):
-        modules = [
-            graph.create_node("get_attr", one.target) if one.op == "call_module" else None for one in (norm, relu)
-        ]
-        fused = graph.call_function(norm_add_relu, (*modules, norm.args[0], residual, user.target in _ADDS_IN_PLACE))
-    relu.replace_all_uses_with(fused)
-    for node in dict.fromkeys((relu, user, norm)):
-        graph.erase_node(node)
-    return None
+def _edit_method(module: nn.Module, owner: type, name: str) -> tuple[_Edit, dict[str, list[object]]]:
+    """Also returns the norms that each callee may be."""
+    function = vars(owner)[name]
+    callees = {callee: _candidates(module, function, callee) for callee in _callees(function)}
+    norms = {callee: [one for one in each if isinstance(one, _FusableBatchNorm)] for callee, each in callees.items()}
+    relus = {
+        callee
+        for callee, each in callees.items()
+        if callee not in function.__code__.co_varnames
+        and any(type(one) is nn.ReLU or any(one is relu for relu in RELUS) for one in each)
+    }
+    adds = {callee for callee, each in callees.items() if any(one is torch.add for one in each)}
+    attributes = {name: inspect.getattr_static(type(module), name, None) for name in function.__code__.co_names}
+    properties = {name for name, one in attributes.items() if hasattr(one, "__get__")}
+    roles = Roles(*map(frozenset, ({callee for callee, each in norms.items() if each}, relus, adds, properties)))
+    return _edit(owner, name, function, roles), norms  # type: ignore[return-value]
 
 
-def _compiled(graph: fx.Graph) -> Callable[..., Any]:
-    code = graph.python_code("self")
-    scope = dict(code.globals)
-    exec(code.src, scope)
-    forward: Callable[..., Any] = scope["forward"]
-    return forward
-
-
-def _variant(original: type[nn.Module], **members: object) -> type[nn.Module]:
+def _variant(original: type[nn.Module], *bases: type, **members: object) -> type[nn.Module]:
     """A subclass that looks like `original`. Constructing it, as slicing a Sequential does, gives a plain one."""
 
     def initialize(self: nn.Module, *args: object, **kwargs: object) -> None:
         self.__class__ = original
         original.__init__(self, *args, **kwargs)
 
-    return type(original.__name__, (original,), {"__init__": initialize, "_weft_original": original, **members})
+    return type(original.__name__, (original, *bases), {"__init__": initialize, "_weft_original": original, **members})
 
 
 def _revive(original: type[nn.Module]) -> nn.Module:
@@ -137,50 +119,78 @@ def _revive(original: type[nn.Module]) -> nn.Module:
     return object.__new__(_variant(original, __setstate__=set_state))
 
 
-def _install(module: nn.Module, forward: Callable[..., Any]) -> None:
-    original = type(module)
+@lru_cache(maxsize=256)
+def _fused_class(original: type[nn.Module], edits: tuple[_Edit, ...]) -> type[nn.Module]:
+    """A base class with edited methods gets a subclass that stands just before it, so that `super()` finds them."""
 
     def reduce(self: nn.Module, protocol: int) -> tuple[object, ...]:
         return _revive, (original,), self.__getstate__()
 
-    module.__class__ = _variant(original, forward=forward, __reduce_ex__=reduce)
+    members: dict[type, dict[str, object]] = {original: {}}
+    for edit in edits:
+        members.setdefault(edit.owner, {}).update(edit.members)
+    own = members.pop(original)
+    if original.__reduce__ is object.__reduce__ and original.__reduce_ex__ is object.__reduce_ex__:
+        own["__reduce_ex__"] = reduce
+    return _variant(original, *(type(base.__name__, (base,), each) for base, each in members.items()), **own)
 
 
-def _own_norms(module: nn.Module, prefix: str = "") -> list[str]:
+def _own_norms(module: nn.Module, prefix: str = "") -> dict[str, nn.Module]:
     """The batch norms that only this module can call: its children, and those in its lists."""
-    names = []
+    norms = {}
     for name, child in module.named_children():
         if isinstance(child, _FusableBatchNorm):
-            names.append(prefix + name)
-        elif isinstance(child, nn.ModuleList | nn.ModuleDict):
-            names += _own_norms(child, f"{prefix}{name}.")
-    return names
+            norms[prefix + name] = child
+        elif isinstance(child, _LISTS):
+            norms |= _own_norms(child, f"{prefix}{name}.")
+    return norms
 
 
-def _fuse_sequence(module: nn.Module, norms: list[str]) -> dict[str, str]:
-    following = dict(zip(module._modules, list(module._modules.values())[1:], strict=False))
-    left = {name: _NO_RELU for name in norms if type(following.get(name)) is not nn.ReLU}
-    if len(left) < len(norms):
-        _install(module, _sequential_forward)
-    return left
+def _methods(module: nn.Module, norms: dict[str, nn.Module]) -> list[tuple[type, str]]:
+    """Those that could call a norm, in the order in which Python looks for a method."""
+    names = {name.partition(".")[0] for name in norms}
+    owners = [base for base in type(module).__mro__ if not base.__module__.startswith("torch.nn.")]
+    names |= {name for base in owners for name, one in vars(base).items() if isinstance(one, property)}
+    return [
+        (base, name)
+        for base in owners
+        for name, one in vars(base).items()
+        if isinstance(one, FunctionType) and one.__code__.co_argcount > 0 and not name.startswith("__")
+        if name == "forward" or names.intersection(one.__code__.co_names)
+    ]
+
+
+def unfuse(module: nn.Module) -> None:
+    if "_weft_original" in vars(type(module)):
+        module.__class__ = vars(type(module))["_weft_original"]
 
 
 def fuse_children(module: nn.Module) -> dict[str, str]:
     """Returns the reason for each batch norm that it leaves."""
-    module.__class__ = vars(type(module)).get("_weft_original", type(module))
+    unfuse(module)
     norms = _own_norms(module)
-    if not norms or isinstance(module, nn.ModuleList | nn.ModuleDict):
+    # The last is a subclass of a fused class, such as `fully_shard` makes.
+    if not norms or isinstance(module, _LISTS) or hasattr(type(module), "_weft_original"):
         return {}
-    if type(module).forward is nn.Sequential.forward:
-        return _fuse_sequence(module, norms)
+    edits: list[_Edit] = []
+    reasons: dict[object, str | None] = {}
+    otherwise = "forward is wrapped" if hasattr(module.forward, "__wrapped__") else "forward does not call it"
+    for owner, name in _methods(module, norms):
+        try:
+            edit, called = _edit_method(module, owner, name)
+        except NoSourceError as reason:
+            otherwise = f"in {owner.__name__}, {reason}"
+            continue
+        edits += [edit] if edit.fused else []
+        reasons = {norm: why for callee, why in edit.reasons.items() for norm in called[callee]} | reasons
+        reasons |= {norm: None for callee in edit.fused for norm in called[callee]}
+    if isinstance(module, nn.Sequential):
+        fusable = [one for one, after in pairwise(module) if one in norms.values() and type(after) is nn.ReLU]
+        edits += [_SEQUENTIAL] if fusable else []
+        reasons, otherwise = reasons | dict.fromkeys(fusable), NO_RELU
     try:
-        graph = trace(module)
-    except UnsafeError as reason:
-        return dict.fromkeys(norms, f"in {type(module).__name__}, {reason}")
-    # From the last, since of two norms that are added the later can take the other as its residual.
-    calls = [node for node in reversed(graph.nodes) if node.op == "call_module" and node.target in norms]
-    reasons = [(str(node.target), _fuse_node(module, node)) for node in calls]
-    if any(reason is None for _, reason in reasons):
-        _install(module, _compiled(graph))
-    uncalled = dict.fromkeys(set(norms) - {name for name, _ in reasons}, "forward does not call it")
-    return uncalled | {name: reason for name, reason in reversed(reasons) if reason is not None}
+        if edits:
+            module.__class__ = _fused_class(type(module), tuple(edits))
+    except TypeError as failure:
+        return dict.fromkeys(norms, f"{type(module).__name__} cannot be subclassed ({failure})")
+    return {name: why for name, norm in norms.items() if (why := reasons.get(norm, otherwise)) is not None}

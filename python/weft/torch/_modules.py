@@ -1,13 +1,32 @@
 """The norms as modules. Each is PyTorch's class with another `forward`, and has no state of its own."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
-from torch import Tensor, distributed, nn
+from torch import Tensor, distributed, fx, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.instancenorm import _InstanceNorm
 
-from weft.torch import _batch, _functional
+from weft.torch import _checks, _functional, _pytorch, _rule
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return bool(
+        module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
+    )
+
+
+def _as_leaf(module: nn.Module, x: fx.Proxy, **keywords: object) -> Tensor | None:
+    """torch.fx keeps a call of one of PyTorch's modules whole, so that it follows `eval()`. This does so for weft's.
+
+    It gives None for the module that is itself being traced.
+    """
+    if not isinstance(x.tracer, fx.Tracer) or not (path := x.tracer.path_of_module(module)):
+        return None
+    given = {name: value for name, value in keywords.items() if value is not None and value is not False}
+    # What its hooks do is in the graph already.
+    node = ("call_method", "forward", (module, x)) if has_hooks(module) else ("call_module", path, (x,))
+    return cast(Tensor, x.tracer.create_proxy(*node, given))
 
 
 class _FusableBatchNorm(_BatchNorm):
@@ -16,23 +35,30 @@ class _FusableBatchNorm(_BatchNorm):
 
         These are arguments and not settings, so a module that replaces this one cannot lose them in silence.
         """
+        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input, residual=residual, relu=relu)) is not None:
+            return y
         self._check_input_dim(input)
         momentum: float | Tensor = 0.0 if self.momentum is None else self.momentum
-        mean, var = self.running_mean, self.running_var
+        mean, var, batches = self.running_mean, self.running_var, None
         training = self.training or (mean is None and var is None)
         if self.training and not self.track_running_stats:
             mean = var = None
-        elif self.training and (batches := self.num_batches_tracked) is not None:
-            batches.add_(1)
-            if self.momentum is None:
-                momentum = 1 / batches.double()
-        group = self._sharing_group()
-        return _batch.apply(
-            input, self.weight, self.bias, residual, mean, var, training, momentum, self.eps, relu, group
+        elif self.training and (batches := self.num_batches_tracked) is not None and self.momentum is None:
+            momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
+        activation, group = "relu" if relu else "none", self._sharing_group()
+        y = _rule.batch_norm(
+            input, self.weight, self.bias, residual, mean, var, training, momentum, self.eps, activation, group
         )
+        if y is None:
+            y = super().forward(input)
+            return _pytorch.activated(y if residual is None else y + residual, activation)
+        if batches is not None:  # Only now, so that a call that fails does not count.
+            batches.add_(1)
+        return y
 
-    def _sharing_group(self) -> Any:
-        return None
+    def _sharing_group(self) -> str:
+        """The name of the process group that shares the batch, if one does."""
+        return ""
 
 
 class BatchNorm1d(_FusableBatchNorm, nn.BatchNorm1d):
@@ -50,13 +76,13 @@ class BatchNorm3d(_FusableBatchNorm, nn.BatchNorm3d):
 class SyncBatchNorm(_FusableBatchNorm, nn.SyncBatchNorm):
     """As `torch.nn.SyncBatchNorm`, on the CPU too. A call may add `residual=` and `relu=True`."""
 
-    def _sharing_group(self) -> Any:
+    def _sharing_group(self) -> str:
         if not self.training:
-            return None
+            return ""
         group = self.process_group
         if group is None and distributed.is_available() and distributed.is_initialized():
             group = distributed.group.WORLD
-        return group if group is not None and group.size() > 1 else None
+        return str(group.group_name) if group is not None and group.size() > 1 else ""
 
     @classmethod
     def convert_sync_batchnorm(cls, module: nn.Module, process_group: Any = None) -> nn.Module:
@@ -69,6 +95,11 @@ class SyncBatchNorm(_FusableBatchNorm, nn.SyncBatchNorm):
 
 
 class _WeftInstanceNorm(_InstanceNorm):
+    def forward(self, input: Tensor) -> Tensor:
+        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input)) is not None:
+            return y
+        return super().forward(input)
+
     def _apply_instance_norm(self, input: Tensor) -> Tensor:
         return _functional.instance_norm(
             input,
@@ -98,8 +129,8 @@ class LayerNorm(nn.LayerNorm):
     """As `torch.nn.LayerNorm`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_nested:  # PyTorch's transformer encoder makes these by itself.
-            return super().forward(input)
+        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input)) is not None:
+            return y
         return _functional.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
@@ -107,6 +138,8 @@ class RMSNorm(nn.RMSNorm):
     """As `torch.nn.RMSNorm`."""
 
     def forward(self, x: Tensor) -> Tensor:
+        if isinstance(x, fx.Proxy) and (y := _as_leaf(self, x)) is not None:
+            return y
         return _functional.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
@@ -114,6 +147,8 @@ class GroupNorm(nn.GroupNorm):
     """As `torch.nn.GroupNorm`. A call may add `silu=True`."""
 
     def forward(self, input: Tensor, *, silu: bool = False) -> Tensor:
+        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input, silu=silu)) is not None:
+            return y
         function = _functional.group_norm_silu if silu else _functional.group_norm
         return function(input, self.num_groups, self.weight, self.bias, self.eps)
 

@@ -1,0 +1,63 @@
+// Hands a norm's tensors to weft's kernels.
+#pragma once
+
+#include <ATen/detail/CUDAHooksInterface.h>
+#include <c10/core/DeviceGuard.h>
+
+#include <weft/error.hpp>
+
+#include "norm.hpp"
+
+namespace weft::python {
+
+inline raw_array raw_at(const Tensor& tensor, void* data) {
+  const at::IntArrayRef shape = tensor.sizes(), strides = tensor.strides();
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a norm that fits has only such tensors
+  return {
+      true, data, *element_of(tensor.scalar_type()), {shape.data(), shape.size()}, {strides.data(), strides.size()}};
+}
+
+/// Asking for a pointer to write would copy a tensor that shares its memory until it is written.
+inline raw_array to_read(const Tensor& tensor) {
+  return tensor.defined() ? raw_at(tensor, const_cast<void*>(tensor.const_data_ptr())) : raw_array{};
+}
+inline raw_array to_write(const Tensor& tensor) {
+  return tensor.defined() ? raw_at(tensor, tensor.mutable_data_ptr()) : raw_array{};
+}
+inline raw_array to_read(const maybe& tensor) { return tensor ? to_read(*tensor) : raw_array{}; }
+inline raw_array to_write(const maybe& tensor) { return tensor ? to_write(*tensor) : raw_array{}; }
+
+inline raw_statistics statistics_of(const raw_array& mean, const raw_array& invstd) {
+  return {invstd.present, mean.data, invstd.data, invstd.type};
+}
+
+/// All but the results and the saved statistics.
+inline raw_norm raw_of(const norm& call) {
+  const bool updates = call.kind == norm_kind::batch;
+  return {.kind = call.kind,
+          .activation = call.activation,
+          .size = call.size,
+          .momentum = call.momentum,
+          .eps = call.eps,
+          .input = to_read(call.input),
+          .weight = to_read(call.weight),
+          .bias = to_read(call.bias),
+          .residual = to_read(call.residual),
+          .running_mean = updates ? to_write(call.running_mean) : to_read(call.running_mean),
+          .running_var = updates ? to_write(call.running_var) : to_read(call.running_var),
+          .device_momentum = to_read(call.device_momentum)};
+}
+
+/// Whether a check failed, so that nothing was written.
+inline bool is_refusal(const error& failure) { return failure.code() != error_code::cuda_failure; }
+
+inline void launch(step what, c10::Device device, const raw_norm& raw) {
+  if (device.is_cpu()) return kernels->run(what, {}, raw);
+  static constexpr auto allocator = [] { return at::detail::getCUDAHooks().getCUDADeviceAllocator(); };
+  const c10::DeviceGuard current(device);
+  const place gpu{device.index(), [](std::size_t bytes) { return allocator()->raw_allocate(bytes); },
+                  [](void* memory) { allocator()->raw_deallocate(memory); }};
+  kernels->run(what, gpu, raw);
+}
+
+}  // namespace weft::python

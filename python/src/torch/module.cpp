@@ -1,0 +1,75 @@
+// The extension module that is built against one version of PyTorch. PyTorch's headers take most of the time to compile
+// it, so it is one translation unit.
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/utils/pybind.h>
+
+#include "operators.hpp"
+#include "overrides.hpp"
+
+namespace weft::python {
+namespace {
+
+using c10::DispatchKey;
+
+/// Neither `vmap` nor `torch.jit.trace` decomposes an operator by itself.
+constexpr DispatchKey decomposing_keys[] = {DispatchKey::FuncTorchBatchedDecomposition, DispatchKey::Tracer};
+
+void register_passes(torch::Library& library) {
+  define_passes(library);
+  for (const char* const name : {"_norm", "_updating_norm"}) {
+    const auto add = [&](DispatchKey key, forward_signature* kernel) {
+      library.impl(name, torch::dispatch(key, kernel));
+    };
+    add(DispatchKey::Autograd, forward_kernel<record_forward>);
+    add(DispatchKey::Meta, forward_kernel<allocate_forward>);
+    for (const DispatchKey key : {DispatchKey::CPU, DispatchKey::CUDA}) add(key, forward_kernel<run_forward>);
+    for (const DispatchKey key : decomposing_keys) add(key, forward_kernel<forward_in_aten>);
+  }
+  library.impl("_norm_backward", torch::dispatch(DispatchKey::Meta, &backward_kernel<false>));
+  for (const DispatchKey key : {DispatchKey::CPU, DispatchKey::CUDA})
+    library.impl("_norm_backward", torch::dispatch(key, &backward_kernel<true>));
+}
+
+template <auto Describe>
+void register_norm(pybind11::module_& module, torch::Library& library, const char* name, const char* arguments) {
+  using ways = ways_to_call<Describe>;
+  library.def(c10::str(name, "(", arguments, ") -> Tensor").c_str());
+  library.impl(name, torch::dispatch(DispatchKey::CompositeImplicitAutograd, &ways::as_operator));
+  for (const DispatchKey key : decomposing_keys) library.impl(name, torch::dispatch(key, &ways::as_operator));
+  module.def(name, torch::wrap_pybind_function(&ways::template if_possible<pybind11::gil_scoped_release>));
+}
+
+/// Importing registers nothing, since the module is also built where weft._native is not yet installed.
+void start(pybind11::module_& module, const pybind11::capsule& table) {
+  kernels = static_cast<const kernel_table*>(PyCapsule_GetPointer(table.ptr(), kernel_table_name));
+  if (kernels == nullptr) throw pybind11::error_already_set();
+
+  // Neither library is destroyed at exit, when autograd's threads may still be at work.
+  static auto& library = *new torch::Library(torch::Library::FRAGMENT, "weft", {}, __FILE__, __LINE__);
+  static auto& overrides = *new std::unique_ptr<torch::Library>;
+
+  register_passes(library);
+  register_norm<batch_norm>(module, library, "batch_norm",
+                            "Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, Tensor(a!)? running_mean,"
+                            " Tensor(b!)? running_var, bool training, float momentum, Tensor? device_momentum,"
+                            " float eps, str activation, str group");
+  register_norm<layer_norm>(module, library, "layer_norm",
+                            "Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps");
+  register_norm<rms_norm>(module, library, "rms_norm",
+                          "Tensor input, int[] normalized_shape, Tensor? weight, float? eps");
+  register_norm<group_norm>(module, library, "group_norm",
+                            "Tensor input, int groups, Tensor? weight, Tensor? bias, float eps, str activation");
+  register_norm<instance_norm>(module, library, "instance_norm",
+                               "Tensor input, Tensor? weight, Tensor? bias, float eps, str activation");
+
+  module.def("enable", [](bool on_host) {
+    if (!overrides) overrides = override_aten(on_host ? DispatchKey::CPU : DispatchKey::CUDA);
+  });
+  module.def("disable", [] { overrides.reset(); });
+  module.def("overridden_calls", [] { return overridden_calls.load(); });
+}
+
+}  // namespace
+}  // namespace weft::python
+
+PYBIND11_MODULE(weft_operators, module) { module.def("start", weft::python::start); }

@@ -1,0 +1,155 @@
+// The operators that launch kernels: a norm's forward and backward pass. They take only what `fits`.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <torch/library.h>
+
+#include <string>
+#include <tuple>
+
+#include "launch.hpp"
+
+namespace weft::python {
+
+/// The output, and if it `saves` them the statistics: a row of means, except in RMS norm, and one of inverse
+/// deviations.
+using forward_results = std::tuple<Tensor, Tensor>;
+using backward_results = std::tuple<Tensor, Tensor, Tensor, Tensor>;
+
+using forward_signature = forward_results(const Tensor&, const maybe&, const maybe&, const maybe&, const maybe&,
+                                          const maybe&, const maybe&, std::int64_t, std::int64_t, std::int64_t, double,
+                                          double, std::string_view, at::MemoryFormat, bool);
+using backward_signature = backward_results(const Tensor&, const Tensor&, const maybe&, const maybe&, const maybe&,
+                                            const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
+                                            std::int64_t, double, std::string_view, std::array<bool, 4>);
+
+/// A compiler must know whether the running statistics are written, so there are two forward operators.
+inline void define_passes(torch::Library& library) {
+  const std::string first = "(Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, ";
+  const std::string last =
+      ", Tensor? device_momentum, int kind, int activation, int size, float momentum, float eps, str group,"
+      " MemoryFormat layout, bool saves) -> (Tensor, Tensor)";
+  library.def(("_norm" + first + "Tensor? running_mean, Tensor? running_var" + last).c_str());
+  library.def(("_updating_norm" + first + "Tensor(a!)? running_mean, Tensor(b!)? running_var" + last).c_str());
+  library.def(
+      "_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean,"
+      " Tensor? running_var, Tensor? output, Tensor? saved, int kind, int activation, int size, float eps, str group,"
+      " bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)");
+}
+
+template <class Signature>
+c10::TypedOperatorHandle<Signature> find_operator(const char* name) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "").typed<Signature>();
+}
+
+inline forward_results dispatch_forward(const norm& call, at::MemoryFormat layout, bool saves) {
+  static const auto reading = find_operator<forward_signature>("weft::_norm");
+  static const auto updating = find_operator<forward_signature>("weft::_updating_norm");
+  return (call.kind == norm_kind::batch && call.running_mean ? updating : reading)
+      .call(call.input, call.weight, call.bias, call.residual, call.running_mean, call.running_var,
+            call.device_momentum, static_cast<std::int64_t>(call.kind), static_cast<std::int64_t>(call.activation),
+            call.size, call.momentum, call.eps, call.group, layout, saves);
+}
+
+inline backward_results dispatch_backward(const norm& call, const Tensor& grad_output, const maybe& output,
+                                          const maybe& saved, std::array<bool, 4> wanted) {
+  static const auto backward = find_operator<backward_signature>("weft::_norm_backward");
+  return backward.call(grad_output, call.input, call.weight, call.bias, call.running_mean, call.running_var, output,
+                       saved, static_cast<std::int64_t>(call.kind), static_cast<std::int64_t>(call.activation),
+                       call.size, call.eps, call.group, wanted);
+}
+
+/// Makes a kernel for the forward operators of a function of a `norm`.
+template <forward_results (*Run)(const norm&, at::MemoryFormat, bool)>
+forward_results forward_kernel(const Tensor& input, const maybe& weight, const maybe& bias, const maybe& residual,
+                               const maybe& running_mean, const maybe& running_var, const maybe& device_momentum,
+                               std::int64_t kind, std::int64_t last, std::int64_t size, double momentum, double eps,
+                               std::string_view group, at::MemoryFormat layout, bool saves) {
+  return Run({static_cast<norm_kind>(kind), input, weight, bias, residual, running_mean, running_var, device_momentum,
+              static_cast<activation>(last), size, momentum, eps, group},
+             layout, saves);
+}
+
+/// The shape rule.
+inline forward_results allocate_forward(const norm& call, at::MemoryFormat layout, bool saves) {
+  const at::TensorOptions options = call.input.options();
+  forward_results results;
+  auto& [output, saved] = results;
+  output = layout == at::MemoryFormat::Preserve ? at::empty_like(call.input)
+                                                : at::empty_symint(call.input.sym_sizes(), options, layout);
+  if ((saves && call.kind != norm_kind::frozen_batch) || !call.group.empty())
+    saved = at::empty_symint({call.kind == norm_kind::rms ? 1 : 2, call.group_count()},
+                             options.dtype(full_type(call.input)));
+  return results;
+}
+
+inline raw_statistics statistics_in(const raw_array& saved) {
+  if (!saved.present) return {};
+  const std::int64_t last_row = (saved.shape[0] - 1) * saved.shape[1] * (saved.type == element::float64 ? 8 : 4);
+  return {true, saved.data, static_cast<char*>(saved.data) + last_row, saved.type};
+}
+
+/// Runs two steps of a synchronized batch norm, with a collective of weft/torch/_collectives.py between them.
+inline void launch_across(const norm& call, raw_norm raw, step first, const char* collective, step second) {
+  const Tensor local = at::empty({3, call.input.size(1)}, call.input.options().dtype(at::kDouble));
+  raw.exchanged = to_write(local);
+  launch(first, local.device(), raw);
+  const Tensor all = find_operator<Tensor(const Tensor&, std::string_view)>(collective).call(local, call.group);
+  raw.exchanged = to_read(all);
+  launch(second, local.device(), raw);
+}
+
+inline forward_results run_forward(const norm& call, at::MemoryFormat layout, bool saves) {
+  forward_results results = allocate_forward(call, layout, saves);
+  raw_norm raw = raw_of(call);
+  raw.output = to_write(std::get<0>(results));
+  raw.saved = statistics_in(to_write(std::get<1>(results)));
+  if (call.group.empty()) {
+    launch(step::forward, call.input.device(), raw);
+  } else {
+    launch_across(call, raw, step::local_statistics, "weft::_all_gather", step::merge_and_apply);
+  }
+  return results;
+}
+
+/// Without `Launches` it is the shape rule.
+template <bool Launches>
+backward_results backward_kernel(const Tensor& grad_output, const Tensor& input, const maybe& weight, const maybe& bias,
+                                 const maybe& running_mean, const maybe& running_var, const maybe& output,
+                                 const maybe& saved, std::int64_t kind, std::int64_t last, std::int64_t size,
+                                 double eps, std::string_view group, std::array<bool, 4> wanted) {
+  const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? at::empty_like(*one) : Tensor(); };
+  backward_results results{wanted[0] ? at::empty_like(input) : Tensor(), like(wanted[1], weight), like(wanted[2], bias),
+                           like(wanted[3], output)};
+  if constexpr (Launches) {
+    const norm call{.kind = static_cast<norm_kind>(kind),
+                    .input = input,
+                    .weight = weight,
+                    .bias = bias,
+                    .running_mean = running_mean,
+                    .running_var = running_var,
+                    .activation = static_cast<activation>(last),
+                    .size = size,
+                    .eps = eps,
+                    .group = group};
+    const Tensor dense_saved = saved ? saved->contiguous() : Tensor();  // A hook may have packed it.
+    raw_norm raw = raw_of(call);
+    raw.output = to_read(output);
+    raw.saved = statistics_in(to_read(dense_saved));
+    raw.grad_output = to_read(grad_output);
+    raw.grad_input = to_write(std::get<0>(results));
+    raw.grad_weight = to_write(std::get<1>(results));
+    raw.grad_bias = to_write(std::get<2>(results));
+    raw.grad_residual = to_write(std::get<3>(results));
+    if (group.empty() || !wanted[0]) {  // Only the input's gradient depends on other ranks.
+      launch(step::backward, input.device(), raw);
+    } else {
+      launch_across(call, raw, step::local_gradient_sums, "weft::_all_sum", step::apply_gradient);
+    }
+  }
+  return results;
+}
+
+}  // namespace weft::python

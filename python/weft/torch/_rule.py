@@ -1,0 +1,89 @@
+"""The one rule: weft runs a call if it can, and else PyTorch does. What neither can run gets weft's error."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from weft.torch import _checks, _pytorch
+from weft.torch._checks import Maybe
+from weft.torch._operators import PLAIN, is_for_weft, operators_for
+
+_REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, ZeroDivisionError)
+
+
+def _explain(refusal: Exception, name: str, arguments: tuple[Any, ...]) -> bool:
+    """Raises weft's error for bad arguments. Returns whether they are known to be good: a subclass has its own rules."""
+    x = arguments[0]
+    if type(x) not in PLAIN or x.is_nested or isinstance(refusal, torch.OutOfMemoryError):
+        return False
+    try:
+        getattr(_checks, name)(*arguments)
+    except (_checks.BadValueError, _checks.BadTypeError) as cause:
+        raise cause from None
+    return True
+
+
+def by_weft(name: str, arguments: tuple[Any, ...]) -> Maybe:
+    """None if it cannot, and then nothing has been written."""
+    operators = operators_for(arguments)
+    if operators is None:
+        return None
+    try:
+        y: Maybe = getattr(operators, name)(*arguments)
+    except _REFUSALS as refusal:
+        _explain(refusal, name, arguments)
+        raise
+    return y
+
+
+def by_pytorch(name: str, arguments: tuple[Any, ...]) -> Tensor:
+    norm = getattr(_pytorch, name)
+    try:
+        y: Tensor = norm(*arguments)
+    except _REFUSALS as refusal:
+        if not _explain(refusal, name, arguments):
+            raise
+        y = norm(*arguments, widens=True)
+    return y
+
+
+def run(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float = 0.0) -> Tensor:
+    """`arguments` are those of the operator `name`."""
+    if is_for_weft(arguments[0]) and (y := by_weft(name, arguments)) is not None:
+        return y
+    _checks.scalars(name, eps, momentum)
+    return by_pytorch(name, arguments)
+
+
+def _is_like(residual: Tensor, x: Tensor) -> bool:
+    return residual.shape == x.shape and residual.dtype == x.dtype and residual.device == x.device
+
+
+def batch_norm(
+    x: Tensor,
+    weight: Maybe,
+    bias: Maybe,
+    residual: Any,
+    mean: Maybe,
+    var: Maybe,
+    training: bool,
+    momentum: float | Tensor,
+    eps: float,
+    activation: str,
+    group: str = "",
+) -> Any:
+    """With a `group` it gives None where weft cannot run the call, since PyTorch has only a module for that."""
+    later = None
+    if residual is not None and not (type(x) in PLAIN and type(residual) in PLAIN and _is_like(residual, x)):
+        _checks.residual(x, residual)
+        later, residual = residual, None
+    number, tensor = (0.0, momentum) if isinstance(momentum, Tensor) else (momentum, None)
+    fused = activation if later is None else "none"
+    arguments = (x, weight, bias, residual, mean, var, bool(training), number, tensor, eps, fused, group)
+    if not group:
+        y: Maybe = run("batch_norm", arguments, eps, number)
+    elif (y := by_weft("batch_norm", arguments) if type(x) in PLAIN else None) is None:
+        _checks.scalars("batch_norm", eps, number)
+        return None
+    return y if later is None else _pytorch.activated(y + later, activation)
