@@ -4,8 +4,10 @@ import argparse
 import logging
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 import torchvision
@@ -17,6 +19,7 @@ import weft.torch
 Prepare = Callable[[nn.Module], Callable[[Tensor], Tensor]]
 VARIANTS: dict[str, tuple[torch.dtype, Prepare]] = {
     "eager": (torch.bfloat16, lambda model: model),
+    "enable": (torch.bfloat16, lambda model: model),
     "weft": (torch.bfloat16, partial(weft.torch.convert, fuse=True)),
     "cudnn": (torch.float16, lambda model: model),  # PyTorch gives only fp16 to cuDNN's batch norm.
     "compile": (torch.bfloat16, torch.compile),
@@ -36,6 +39,25 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...], torch.memory_f
     "resnet50": (torchvision.models.resnet50, (128, 3, 224, 224), torch.channels_last),
     "unet_block": (unet_block, (2, 32, 64, 128, 128), torch.channels_last_3d),
 }
+
+
+# Each takes a module of functions, x, a weight, a bias and running statistics.
+SMALL_CALLS: dict[str, Callable[..., Tensor]] = {
+    "batch": lambda of, x, weight, bias, mean, var: of.batch_norm(x, mean, var, weight, bias, True),
+    "batch_eval": lambda of, x, weight, bias, mean, var: of.batch_norm(x, mean, var, weight, bias),
+    "layer": lambda of, x, weight, bias, mean, var: of.layer_norm(x, (16,), weight, bias),
+    "rms": lambda of, x, weight, bias, mean, var: of.rms_norm(x, (16,), weight),
+    "group": lambda of, x, weight, bias, mean, var: of.group_norm(x, 4, weight, bias),
+    "instance": lambda of, x, weight, bias, mean, var: of.instance_norm(x, None, None, weight, bias),
+}
+
+
+@contextmanager
+def under(variant: str) -> Iterator[None]:
+    if variant == "enable":
+        weft.torch.enable()
+    yield
+    weft.torch.disable()
 
 
 def seconds_per_call(call: Callable[[], object], calls: int, wait: bool) -> float:
@@ -85,20 +107,33 @@ def time_step(name: str, last: bool, variant: str) -> tuple[float, float, float]
     return 1e3 * whole, 1e3 * host, torch.cuda.max_memory_allocated() / 1e9
 
 
+def small_jobs(norm: Callable[..., Tensor], of: Any) -> dict[str, Callable[[], object]]:
+    x, dy = (torch.randn(8, 16, 8, 16, device="cuda") for _ in range(2))
+    weight, bias, mean, var = (torch.rand(16, device="cuda") for _ in range(4))
+    leaves = [one.clone().requires_grad_() for one in (x, weight, bias)]
+    recorded = partial(norm, of, *leaves, mean, var)
+    return {
+        "no gradients": partial(norm, of, x, weight, bias, mean, var),
+        "forward": recorded,
+        "both directions": lambda: torch.autograd.grad(recorded(), leaves, dy, allow_unused=True),
+    }
+
+
 def time_small_calls() -> None:
-    """The calls fit in the launch queue, so the GPU's time does not count. The two take turns, as the host drifts."""
-    x = torch.randn(8, 16, 8, 8, device="cuda")
-    mean, var, weight, bias = torch.rand(4, 16, device="cuda").unbind()
-    for label, parameters in (
-        ("no gradients", (weight, bias)),
-        ("gradients", (nn.Parameter(weight), nn.Parameter(bias))),
-    ):
-        times: dict[str, list[float]] = {"eager": [], "weft": []}
-        for _ in range(9):
-            for who, function in (("eager", functional.batch_norm), ("weft", weft.torch.batch_norm)):
-                times[who].append(seconds_per_call(partial(function, x, mean, var, *parameters, True), 400, wait=False))
-        for who, each in times.items():
-            print(f"host time of a small batch norm, {label}: {who} {1e6 * statistics.median(each):.1f} us", flush=True)
+    """The calls fit in the launch queue, so the GPU's time does not count. The variants take turns, as the host drifts."""
+    print("the host's time for a small call in fp32, in us: eager, enable, weft")
+    for name, norm in SMALL_CALLS.items():
+        jobs = {
+            who: small_jobs(norm, weft.torch if who == "weft" else functional) for who in ("eager", "enable", "weft")
+        }
+        for label in jobs["eager"]:
+            times: dict[str, list[float]] = {who: [] for who in jobs}
+            for _ in range(7):
+                for who, each in times.items():
+                    with under(who):
+                        each.append(seconds_per_call(jobs[who][label], 40, wait=False))
+            figures = " ".join(f"{1e6 * statistics.median(each):6.1f}" for each in times.values())
+            print(f"{name:10} {label:15} {figures}", flush=True)
 
 
 def main() -> None:
@@ -116,7 +151,8 @@ def main() -> None:
         for last in (False, True):
             for variant in arguments.variants:
                 torch.compiler.reset()
-                whole, host, peak = time_step(name, last, variant)
+                with under(variant):
+                    whole, host, peak = time_step(name, last, variant)
                 layout = "channels-last" if last else "channels-first"
                 print(
                     f"{name:10} {layout:14} {variant:11} {whole:5.1f} ms, host {host:4.1f} ms, {peak:.2f} GB",

@@ -26,17 +26,25 @@ def weft_device(request, monkeypatch):
     return placed(request.param, monkeypatch)
 
 
+@pytest.fixture(params=["convert", "enable"])
+def way(request):
+    return request.param
+
+
 @pytest.fixture
 def on_host(monkeypatch):
     placed("host", monkeypatch)
 
 
 @pytest.fixture(autouse=True)
-def fresh(monkeypatch):
+def fresh():
     torch.manual_seed(0)
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     yield
     weft.torch.disable()
+
+
+def pytest_configure():
+    torch.backends.cudnn.allow_tf32 = False
 
 
 def pytest_collection_finish(session):

@@ -1,4 +1,4 @@
-"""A small residual network, written as torchvision's are."""
+"""A small residual network, written as torchvision's are, and one with every norm."""
 
 from torch import nn
 
@@ -24,3 +24,19 @@ def residual_network():
     stem = [nn.Conv2d(1, 8, 3, padding=1, bias=False), nn.BatchNorm2d(8), nn.ReLU()]
     head = [nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.LayerNorm(64), nn.Linear(64, 10)]
     return nn.Sequential(*stem, Block(8, 8), Block(8, 16), *head)
+
+
+def every_norm():
+    """It takes images of (4, 3, 5), and has a fused norm of each form."""
+    sample_norms = [nn.GroupNorm(2, 4), nn.InstanceNorm2d(4, affine=True), nn.LayerNorm(5), nn.RMSNorm(5, 1e-5)]
+    return nn.Sequential(nn.BatchNorm2d(4), nn.ReLU(), Block(4, 4), *sample_norms, nn.Linear(5, 5))
+
+
+# Each takes the number of channels, which for layer and RMS norm are on the last axis.
+FIVE_NORMS = {
+    "batch": nn.BatchNorm1d,
+    "layer": nn.LayerNorm,
+    "rms": nn.RMSNorm,
+    "group": lambda channels: nn.GroupNorm(1, channels),
+    "instance": lambda channels: nn.InstanceNorm1d(channels, affine=True),
+}

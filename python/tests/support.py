@@ -1,5 +1,6 @@
 """Compares a module or a function with PyTorch's in fp64."""
 
+import copy
 from contextlib import contextmanager
 
 import torch
@@ -82,3 +83,14 @@ def enabled():
         yield lambda: count() - before
     finally:
         weft.torch.disable()
+
+
+def assert_as_pytorch(way, model, job):
+    """`job(model)` returns tensors, which must be the same after `convert`, or under `enable`, as with PyTorch alone."""
+    expected, ours = job(copy.deepcopy(model)), copy.deepcopy(model)
+    if way == "convert":
+        got = job(weft.torch.convert(ours, fuse=True))
+    else:
+        with enabled():
+            got = job(ours)
+    torch.testing.assert_close(got, expected, rtol=1e-3, atol=1e-4)

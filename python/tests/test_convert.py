@@ -1,4 +1,4 @@
-"""convert: what it swaps, what it fuses, and what it must leave."""
+"""convert and revert, on a whole network."""
 
 import copy
 import pickle
@@ -6,9 +6,8 @@ import pickle
 import pytest
 import torch
 from networks import residual_network
-from support import assert_same_step, randomized, weft_nodes
+from support import assert_same_step, randomized, runs_weft, weft_nodes
 from torch import nn
-from torch.nn import functional
 
 import weft.torch
 
@@ -31,7 +30,7 @@ def test_a_residual_network_keeps_its_results_and_its_keys(device, network, fuse
     ours = converted(network.to(device), fuse)
     for training in (True, True, False):
         assert_same_step(ours.train(training), network.train(training), images(device))
-    assert weft_nodes(ours(images(device))) == (7, relus)
+    assert weft_nodes(ours(images(device))) == ((7, relus) if runs_weft(device) else (0, 5))
     assert all(isinstance(one, type(other)) for one, other in zip(ours.modules(), network.modules(), strict=True))
     assert ("4.widen.1 is not fused" in caplog.text) == fuse
     assert caplog.text.count("is not") == fuse
@@ -46,24 +45,24 @@ def test_an_optimizer_made_before_still_holds_the_parameters(network):
 
 
 @pytest.mark.parametrize("again", [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model)), converted])
-def test_a_copy_is_still_fused(network, again):
+def test_a_copy_is_still_fused(on_host, network, again):
     ours = again(converted(network))
     assert_same_step(ours, network, images())
     assert weft_nodes(ours(images())) == (7, 0)
 
 
-def test_a_slice_of_a_fused_sequence_ends_where_it_should(network):
+def test_a_slice_of_a_fused_sequence_ends_where_it_should(on_host, network):
     assert_same_step(converted(network)[:2], network[:2], images())
 
 
-def test_pytorchs_sync_conversion_keeps_the_relus(network):
+def test_pytorchs_sync_conversion_keeps_the_relus(on_host, network):
     ours = nn.SyncBatchNorm.convert_sync_batchnorm(converted(network))
     assert_same_step(ours, network, images())
     assert weft_nodes(ours(images())) == (1, 5)
     assert weft_nodes(weft.torch.convert(ours)(images())) == (7, 0)
 
 
-def test_later_hooks_and_activations_are_honoured(network):
+def test_later_hooks_and_activations_are_honoured(on_host, network):
     ours, seen = converted(network), []
     for model in (ours, network):
         model[1].register_forward_hook(lambda module, given, result: seen.append(float(result.detach().min())))
@@ -73,101 +72,68 @@ def test_later_hooks_and_activations_are_honoured(network):
     assert seen[0] < 0
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_a_fused_network_compiles_to_one_graph(device, network, dynamic):
-    torch.compiler.reset()
-    ours = converted(network.to(device))
-    ours.compile(fullgraph=True, dynamic=dynamic, backend="aot_eager" if dynamic else "inductor")
-    for _ in range(2):
-        assert_same_step(ours, network, images(device))
-
-
-def around(forward):
-    """A module with two norms, which `forward` calls."""
-
-    class Around(nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.bn, self.other, self.linear = nn.BatchNorm1d(4), nn.BatchNorm1d(4), nn.Linear(4, 4, bias=False)
-
-    Around.forward = forward
-    return randomized(Around()).double()
-
-
-def added_to_the_other(self, x):
-    x = self.linear(x)
-    kept = x
-    x += self.bn(2 * x)
-    return x.relu() + kept
-
-
-def with_a_store(self, x):
-    self.last = x
-    return self.bn(x).relu()
-
-
-def without_gradients(self, x):
-    with torch.no_grad():
-        scale = x.mean()
-    return self.bn(x).relu() * scale
-
-
-def used_twice(self, x):
-    y = self.bn(x)
-    return y.relu() * y
-
-
-def dropped(module, x):
-    return x * (2 if module.training else 3)
-
-
-@pytest.mark.parametrize(
-    "forward",
-    [
-        lambda self, x: functional.relu(self.bn(x), inplace=True),
-        lambda self, x: torch.relu(x + self.bn(x)),
-        lambda self, x: self.bn(x).add_(x).relu_(),
-        lambda self, x: (self.other(x) + self.bn(x)).relu(),
-        lambda self, x: (self.bn(self.linear(x)) + x.mean(0)).relu(),
-        lambda self, x: (x.shape[1] + self.bn(x)).relu(),
-        lambda self, x: self.bn(self.bn(x).relu()).relu(),
-    ],
-)
-def test_other_spellings_are_fused(forward, caplog):
-    theirs = around(forward)
-    ours = converted(theirs)
-    assert "bn is not fused" not in caplog.text
-    assert type(ours).forward is not forward
-    assert_same_step(ours, theirs, torch.randn(9, 4, dtype=torch.float64))
-
-
-@pytest.mark.parametrize(
-    ("reason", "forward"),
-    [
-        ("does not go only to a ReLU", used_twice),
-        ("does not go only to a ReLU", added_to_the_other),
-        ("does not go only to a ReLU", lambda self, x: torch.add(self.bn(x), x, alpha=2).relu()),
-        ("may change before the add", lambda self, x: (self.bn(x) + x.sin()).relu()),
-        ("stores something", with_a_store),
-        ("has a with", without_gradients),
-        ("uses training", lambda self, x: dropped(self, self.bn(x).relu())),
-        ("uses isinstance", lambda self, x: self.bn(x).relu() if isinstance(x, torch.Tensor) else x),
-        ("exactly one argument", lambda self, x, mask=None: self.bn(x).relu() if mask is None else x),
-        ("cannot trace", lambda self, x: self.bn(x).relu() if x.sum() < 1e9 else x),
-        ("makes a tensor", lambda self, x: self.bn(x).relu() + torch.ones(4)),
-    ],
-)
-def test_what_is_not_safe_is_left_and_named(reason, forward, caplog):
-    theirs = around(forward)
-    ours = converted(theirs)
-    assert any("bn is not fused" in line and reason in line for line in caplog.text.splitlines())
-    for training in (True, False):
-        assert_same_step(ours.train(training), theirs.train(training), torch.randn(9, 4, dtype=torch.float64))
-
-
 def test_a_subclass_is_left_and_named(caplog):
     class Mine(nn.LayerNorm):
         pass
 
     assert type(converted(nn.Sequential(Mine(3)))[0]) is Mine
     assert "0 is not swapped: Mine is a subclass" in caplog.text
+
+
+def test_a_hook_on_every_module_sees_each_norm_and_relu(on_host, network):
+    ours, seen = converted(network), []
+    with nn.modules.module.register_module_forward_hook(lambda module, *_: seen.append(type(module).__name__)):
+        for model in (ours, network):
+            model(images())
+    assert seen[: len(seen) // 2] == seen[len(seen) // 2 :]
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_fused_network_compiles_to_one_graph(weft_device, network, dynamic):
+    backend = "inductor" if weft_device == "cuda" else "aot_eager"  # For the CPU, Inductor takes most of a minute.
+    torch.compiler.reset()
+    ours = converted(network.to(weft_device))
+    ours.compile(fullgraph=True, dynamic=dynamic, backend=backend)
+    for _ in range(2):
+        assert_same_step(ours, network, images(weft_device))
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        assert_same_step(ours, network, images(weft_device))
+    names = [event.name for event in profile.events()]
+    assert (names.count("weft::_updating_norm"), names.count("weft::_norm_backward")) == (6, 7)
+    if not dynamic:
+        x = images(weft_device)
+        with torch.inference_mode():
+            torch.testing.assert_close(ours.eval()(x), network.eval()(x))
+
+
+def test_pytorchs_norms_compile_to_one_graph_too(network):
+    torch.compiler.reset()
+    network[1].momentum = None
+    ours = converted(network[:4])
+    ours.compile(fullgraph=True, backend="aot_eager")
+    for _ in range(2):
+        assert_same_step(ours, network[:4], images())
+
+
+def test_compiled_autograd_runs_the_backward(weft_device, network):
+    torch.compiler.reset()
+    ours, x = converted(network.to(weft_device)), images(weft_device)
+    loss = ours(x).square().sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="eager")()
+    network(x).square().sum().backward()
+    torch.testing.assert_close(*([one.grad for one in model.parameters()] for model in (ours, network)))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_revert_gives_back_the_classes_that_exact_tools_need(device, network):
+    ours = converted(network.to(device))
+    parameters = list(ours.parameters())
+    assert weft.torch.revert(ours) is ours
+    assert [type(one) for one in ours.modules()] == [type(one) for one in network.modules()]
+    assert all(one is other for one, other in zip(parameters, ours.parameters(), strict=True))
+    assert b"weft" not in pickle.dumps(ours)
+    x = images(device)
+    expected = network.eval()(x)
+    torch.testing.assert_close(torch.jit.script(ours.eval())(x), expected)
+    torch.testing.assert_close(torch.ao.quantization.fuse_modules(ours, ["0", "1", "2"])(x), expected)

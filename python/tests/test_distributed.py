@@ -8,8 +8,11 @@ import torch
 from networks import residual_network
 from support import assert_near, randomized
 from torch import distributed, nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor.parallel import SequenceParallel, parallelize_module
 
 import weft.torch
+from weft.torch import _operators
 
 RANKS = 2
 
@@ -49,6 +52,18 @@ def check_data_parallel(rank, device):
         assert_near(one.grad, other.grad, torch.float64)
 
 
+def check_sequence_parallel():
+    mesh = init_device_mesh("cpu", (RANKS,))
+    for theirs in (randomized(nn.LayerNorm(6)), randomized(nn.RMSNorm(6))):
+        ours = parallelize_module(weft.torch.convert(copy.deepcopy(theirs)), mesh, SequenceParallel())
+        x = torch.randn(3, 4, 6)
+        y, expected = ours(x.chunk(RANKS, 1)[mesh.get_rank()]).full_tensor(), theirs(x)
+        for result in (y, expected):
+            result.sin().sum().backward()
+        assert_near(y, expected)
+        assert_near(ours.weight.grad.full_tensor(), theirs.weight.grad)
+
+
 def run_rank(rank, device, folder):
     patience = datetime.timedelta(seconds=120)
     distributed.init_process_group("gloo", f"file://{folder}/store", patience, RANKS, rank)
@@ -57,7 +72,10 @@ def run_rank(rank, device, folder):
     check_sync_batch_norm(rank, device, [0, 4], momentum=None)
     check_sync_batch_norm(rank, device, [3, 2], group=distributed.new_group([0, 1]))
     check_sync_batch_norm(rank, device, [3, 2], compiled=True)
+    _operators.on_host = True
     check_data_parallel(rank, device)
+    if device == "cpu":  # Gloo lacks the collectives that this needs on a GPU.
+        check_sequence_parallel()
 
     alone = [distributed.new_group([one]) for one in range(RANKS)][rank]
     x = torch.tensor([[1.0], [3.0 + rank]], device=device, requires_grad=True)
@@ -67,6 +85,7 @@ def run_rank(rank, device, folder):
     distributed.destroy_process_group()
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_two_processes(device, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     torch.multiprocessing.spawn(run_rank, (device, tmp_path), RANKS)

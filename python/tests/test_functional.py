@@ -1,11 +1,11 @@
 """weft.torch's functions against PyTorch's in fp64."""
 
 import inspect
+from contextlib import nullcontext
 
 import pytest
 import torch
-from support import TOLERANCE, assert_near, compare
-from torch.autograd import forward_ad
+from support import TOLERANCE, assert_near, compare, runs_weft, weft_nodes
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
@@ -94,15 +94,6 @@ def test_double_backward(device, name):
     compare(*map(penalty, PAIRS[name]), inputs(device, torch.float64))
 
 
-@pytest.mark.parametrize("name", ["batch", "layer"])
-def test_forward_mode_and_transforms_are_refused(name):
-    x, weight, bias = inputs("cpu")
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
-        PAIRS[name][0](forward_ad.make_dual(x, x + 1), weight, bias)
-    with pytest.raises(RuntimeError, match="functorch transforms"):
-        torch.func.grad(lambda x: PAIRS[name][0](x, weight, bias).sum())(x)
-
-
 @pytest.mark.parametrize("training", [True, False])
 @pytest.mark.parametrize("name", ["batch_norm", "instance_norm"])
 def test_running_statistics(device, name, training):
@@ -152,16 +143,67 @@ def test_an_empty_batch(device, name):
         (ValueError, "does not end in", lambda x: weft.torch.layer_norm(x, [5])),
         (ValueError, "groups", lambda x: weft.torch.group_norm(x, 4)),
         (ValueError, "weight", lambda x: weft.torch.rms_norm(x, [6], x[0, 0, 0, :2])),
+        (ValueError, "eps is -1", lambda x: weft.torch.layer_norm(x, [6], eps=-1.0)),
+        (
+            TypeError,
+            "bias has dtype torch.float64",
+            lambda x: weft.torch.group_norm(x, 2, x[0, :, 0, 0], x[0, :, 0, 0].double()),
+        ),
+        (ValueError, "one value in each group", lambda x: weft.torch.instance_norm(x[:, :, :1, :1])),
         (ValueError, "running_var has shape", lambda x: weft.torch.instance_norm(x, None, x[0, 0, 0, :2])),
     ],
 )
 def test_bad_input_names_its_cause(device, kind, words, call):
-    with pytest.raises(kind, match=words):
-        call(inputs(device)[0])
+    x = inputs(device)[0]
+    for mode in (nullcontext(), torch.device(device)):  # Under a mode, calls take the dispatcher's way.
+        with mode, pytest.raises(kind, match=words) as raised:
+            call(x)
+        assert isinstance(raised.value, RuntimeError)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_a_default_device_changes_nothing(device, name):
+    with torch.device(device):
+        y = compare(*PAIRS[name], inputs(device, layout=torch.channels_last))
+    assert weft_nodes(y)[0] == runs_weft(device)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_gradients_may_be_batched(device, name):
+    given = tuple(inputs(device, torch.float64))
+    got, expected = (
+        torch.autograd.functional.jacobian(lambda *all, f=f: f(*all)[0, :, 0, 0], given, vectorize=True)
+        for f in PAIRS[name]
+    )
+    torch.testing.assert_close(got, expected)
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_fp32_weights_serve_narrow_input(device, name):
+    x, weight, bias = inputs(device)
+    for vectors in ((weight, bias), (weight.bfloat16(), bias)):
+        got = PAIRS[name][0](x.bfloat16(), *vectors)
+        assert_near(got, PAIRS[name][1](*(one.double() for one in (x.bfloat16(), *vectors))), torch.bfloat16)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda of, x: of.layer_norm(x.view(2, 2, 2, 3, 5, 1, 1, 2, 3), [3]),
+        lambda of, x: of.group_norm(x.view(4, 6, 5, 1, 1, 1, 2, 3), 2),
+        lambda of, x: of.batch_norm(x.view(4, 6, 5, 1, 1, 1, 1, 2, 3), None, None, training=True),
+        lambda of, x: torch.view_as_real(of.rms_norm(torch.complex(x, x + 1), [6])),
+    ],
+)
+def test_pytorch_runs_the_ranks_and_dtypes_that_weft_lacks(device, call):
+    x = inputs(device)[0].requires_grad_()
+    y = call(weft.torch, x)
+    assert weft_nodes(y)[0] == 0
+    assert torch.equal(y, call(functional, x))
 
 
 @pytest.mark.parametrize("recomputes", [False, True])
-def test_a_mode_that_begins_after_forward_sees_the_backward(device, recomputes):
+def test_a_mode_that_begins_after_forward_sees_the_backward(weft_device, recomputes):
     class Watching(TorchDispatchMode):
         def __torch_dispatch__(self, op, types, args=(), kwargs=None):
             seen.append(op.name())
@@ -170,10 +212,10 @@ def test_a_mode_that_begins_after_forward_sees_the_backward(device, recomputes):
     def norm(x):
         return weft.torch.batch_norm_add_relu(x, x * x, None, None, training=True)
 
-    seen, x = [], torch.randn(4, 3, 5, device=device, requires_grad=True)
+    seen, x = [], torch.randn(4, 3, 5, device=weft_device, requires_grad=True)
     y = checkpoint(norm, x, use_reentrant=False) if recomputes else norm(x)
     with Watching():
         (ours,) = torch.autograd.grad(y.square().sum(), x)
     expected = (torch.nn.functional.batch_norm(x, None, None, training=True) + x * x).relu()
     torch.testing.assert_close(ours, torch.autograd.grad(expected.square().sum(), x)[0], atol=1e-4, rtol=1e-4)
-    assert "weft::batch_norm_backward" in seen
+    assert "weft::_norm_backward" in seen

@@ -5,9 +5,10 @@ import pickle
 
 import pytest
 import torch
-from support import assert_near, assert_same_step, randomized, step, weft_nodes
+from support import assert_near, assert_same_step, randomized, runs_weft, step, weft_nodes
 from torch import nn
-from torch.fx.experimental.proxy_tensor import make_fx
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
 
 import weft.torch
 
@@ -42,7 +43,7 @@ def test_training_and_then_eval(device, name, args, kwargs, shape):
     assert isinstance(ours, type(theirs))
     for training in (True, True, True, False):
         assert_same_step(ours.train(training), theirs.train(training), torch.randn(shape, device=device) + 2)
-    assert weft_nodes(ours(torch.randn(shape, device=device, requires_grad=True))) == (1, 0)
+    assert weft_nodes(ours(torch.randn(shape, device=device, requires_grad=True))) == (runs_weft(device), 0)
     x = torch.randn(shape, device=device)
     with torch.inference_mode():
         assert_near(ours(x), theirs(x))
@@ -68,23 +69,24 @@ def test_pickling_and_deepcopy(name, args, kwargs, shape):
 
 
 @each_module
-def test_compile_makes_one_graph(device, name, args, kwargs, shape):
+def test_compile_makes_one_graph(weft_device, name, args, kwargs, shape):
     torch.compiler.reset()
-    ours, theirs = pair(name, args, kwargs, device)
-    ours.compile(fullgraph=True, backend="aot_eager")
+    ours, theirs = pair(name, args, kwargs, weft_device)
+    graphs = []
+    ours.compile(
+        fullgraph=True,
+        backend=aot_autograd(fw_compiler=lambda graph, _: graphs.append(graph.code) or make_boxed_func(graph)),
+    )
     for training in (True, True, False):
-        assert_same_step(ours.train(training), theirs.train(training), torch.randn(shape, device=device))
+        assert_same_step(ours.train(training), theirs.train(training), torch.randn(shape, device=weft_device))
+    assert graphs
+    assert all("torch.ops.weft._" in code for code in graphs)
 
 
 @each_module
-@pytest.mark.filterwarnings("ignore")
-def test_tracers_see_the_op_and_meta_tensors_get_its_shape(name, args, kwargs, shape):
-    ours, theirs = (one.eval() for one in pair(name, args, kwargs, "cpu"))
-    example, x = torch.randn(2, *shape)
-    with torch.no_grad():
-        assert_near(make_fx(ours)(example)(x), theirs(x))
-        assert_near(torch.export.export(ours, (example,)).module()(x), theirs(x))
-    assert ours.train().to("meta")(x.to("meta")).shape == shape
+def test_meta_tensors_get_the_shape(name, args, kwargs, shape):
+    ours = getattr(weft.torch, name)(*args, **kwargs).to("meta")
+    assert ours(torch.empty(shape, device="meta")).shape == shape
 
 
 @pytest.mark.parametrize("frozen", ["weight", "bias"])
@@ -142,3 +144,18 @@ def test_a_cuda_graph_replays_a_training_step(shape, momentum):
         assert_near(y, expected)
         assert_near(dx, torch.autograd.grad(expected, fresh, dy)[0])
         assert_near(ours.running_var, theirs.running_var)
+
+
+@pytest.mark.gpu
+def test_a_cumulative_average_does_not_wait_for_the_gpu():
+    ours, theirs = pair("BatchNorm1d", (6,), {"momentum": None}, "cuda")
+    batches = torch.randn(3, 9, 6, device="cuda").unbind()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        for x in batches:
+            ours(x)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    for x in batches:
+        theirs(x)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())

@@ -111,7 +111,7 @@ def test_a_failed_allocation_in_pytorch_writes_nothing():
     torch.cuda.empty_cache()
     torch.cuda.set_per_process_memory_fraction(0.0)
     try:
-        with pytest.raises(RuntimeError, match=r"weft::batch_norm_eval: allocating scratch .* out of memory"):
+        with pytest.raises(torch.OutOfMemoryError, match=r"weft::batch_norm_eval: allocating scratch .* out of memory"):
             weft.batch_norm_eval(x, y, running_mean=mean, running_var=var)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)

@@ -11,6 +11,7 @@ from torch.nn import functional
 import weft.torch
 
 
+@torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 def train(model, device, dtype):
     """Returns each step's loss, and the accuracy on digits that it has not seen."""
     digits = load_digits()
@@ -29,12 +30,11 @@ def train(model, device, dtype):
 
 
 @pytest.mark.parametrize(("dtype", "slack"), [(torch.float64, 1e-6), (torch.float32, 0.1)])
-def test_the_loss_curve_and_the_accuracy_are_pytorchs(device, dtype, slack, monkeypatch):
+def test_the_loss_curve_and_the_accuracy_are_pytorchs(weft_device, dtype, slack):
     """In fp32, training magnifies each difference in rounding."""
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    theirs = residual_network().to(device, dtype)
-    losses, accuracy = train(weft.torch.convert(copy.deepcopy(theirs), fuse=True), device, dtype)
-    expected_losses, expected_accuracy = train(theirs, device, dtype)
+    theirs = residual_network().to(weft_device, dtype)
+    losses, accuracy = train(weft.torch.convert(copy.deepcopy(theirs), fuse=True), weft_device, dtype)
+    expected_losses, expected_accuracy = train(theirs, weft_device, dtype)
     print(f"accuracy {accuracy:.4f} for {expected_accuracy:.4f}, losses {(losses - expected_losses).abs().max():.1e}")
     torch.testing.assert_close(losses, expected_losses, rtol=0, atol=slack)
     assert accuracy > 0.96

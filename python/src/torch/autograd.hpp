@@ -1,7 +1,14 @@
 // The autograd of the forward operators.
 #pragma once
 
-#include <torch/csrc/autograd/custom_function.h>
+#include <torch/csrc/autograd/function.h>
+#include <torch/csrc/autograd/functions/utils.h>
+#include <torch/csrc/autograd/saved_variable.h>
+#include <torch/csrc/dynamo/compiled_autograd.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
 
 #include "decomposition.hpp"
 #include "passes.hpp"
@@ -28,64 +35,151 @@ inline bool is_wrapper(const Tensor& tensor) {
   return tensor.key_set().has_any(c10::DispatchKeySet({c10::DispatchKey::Python, c10::DispatchKey::Functionalize}));
 }
 
-struct norm_gradient : torch::autograd::Function<norm_gradient> {
-  using context = torch::autograd::AutogradContext;
+using torch::autograd::variable_list;
 
-  /// The first four are `call`'s, again: autograd finds the tensors among the arguments.
-  static Tensor forward(context* kept, const Tensor& input, const maybe& weight, const maybe& bias,
-                        const maybe& residual, const norm* call, at::MemoryFormat layout, Tensor* saved) {
-    const at::AutoDispatchBelowADInplaceOrView below;
-    Tensor output;
-    std::tie(output, *saved) = dispatch_forward(*call, layout, true);
-    const auto keep = [](bool is_needed, const maybe& one) { return is_needed && one ? *one : Tensor(); };
-    const bool is_frozen = call->kind == norm_kind::frozen_batch;
-    // Without a residual, the activation's input is found again from the norm's.
-    const bool keeps_output = residual && call->activation != activation::none;
-    kept->save_for_backward({input, keep(true, weight), keep(true, bias), keep(is_frozen, call->running_mean),
-                             keep(is_frozen, call->running_var), keeps_output ? output : Tensor(), *saved});
-    kept->saved_data["how"] = c10::ivalue::Tuple::create(
-        {static_cast<std::int64_t>(call->kind), static_cast<std::int64_t>(call->activation), call->size, call->eps,
-         call->group.empty() ? c10::IValue() : c10::IValue(std::string(call->group)), residual.has_value()});
-    return output;
-  }
-
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): autograd's signature
-  static torch::autograd::variable_list backward(context* kept, torch::autograd::variable_list gradients) {
-    const torch::autograd::variable_list tensors = kept->get_saved_variables();
-    const auto& how = kept->saved_data["how"].toTupleRef().elements();
-    const norm call{.kind = static_cast<norm_kind>(how[0].toInt()),
-                    .input = tensors[0],
-                    .weight = if_defined(tensors[1]),
-                    .bias = if_defined(tensors[2]),
-                    .running_mean = if_defined(tensors[3]),
-                    .running_var = if_defined(tensors[4]),
-                    .activation = static_cast<activation>(how[1].toInt()),
-                    .size = how[2].toInt(),
-                    .eps = how[3].toDouble(),
-                    .group = how[4].isNone() ? std::string_view() : how[4].toStringView()};
-    const Tensor &grad_output = gradients[0], &output = tensors[5];
-
-    // Only the tensors that were given have an edge.
-    per_gradient<bool> wanted{true, call.weight.has_value(), call.bias.has_value(), how[5].toBool()};
-    std::size_t edge = 0;
-    for (bool& one : wanted) one = one && kept->needs_input_grad(edge++);
-
-    const bool keeps_graph = at::GradMode::is_enabled();
-    TORCH_CHECK(!keeps_graph || call.group.empty(),
-                "weft.torch.SyncBatchNorm has no double backward, which create_graph=True asks for");
-    const bool is_foreign = is_wrapper(grad_output) && !is_wrapper(call.input) && call.group.empty();
-    per_gradient<Tensor> found;
-    if (keeps_graph || is_foreign || is_transformed(grad_output)) {
-      found = gradients_in_aten(call, output, grad_output, wanted);
-    } else {
-      const at::AutoDispatchBelowADInplaceOrView below;
-      std::tie(found[0], found[1], found[2], found[3]) =
-          dispatch_backward(call, grad_output, if_defined(output), if_defined(tensors[6]), wanted);
-      if (wanted[3] && !output.defined()) found[3] = grad_output;
-    }
-    return {std::move(found[0]), std::move(found[1]), std::move(found[2]), std::move(found[3]), {}, {}, {}};
-  }
+/// The tensors that backward needs. Any but the input may be undefined.
+template <class T>
+struct kept_tensors : std::array<T, 7> {
+  enum : std::size_t { input, weight, bias, running_mean, running_var, output, statistics };
 };
+
+/// The rest of what it needs.
+struct kept_settings {
+  norm_kind kind;
+  weft::activation activation;
+  std::int64_t size;
+  double eps;
+  std::string group;
+};
+
+inline variable_list gradients_of(const kept_settings& how, const kept_tensors<Tensor>& kept, const Tensor& grad_output,
+                                  const per_gradient<bool>& wanted) {
+  using at_place = kept_tensors<Tensor>;
+  if (!grad_output.defined()) return variable_list(wanted.size());
+  const norm call{.kind = how.kind,
+                  .input = kept[at_place::input],
+                  .weight = if_defined(kept[at_place::weight]),
+                  .bias = if_defined(kept[at_place::bias]),
+                  .running_mean = if_defined(kept[at_place::running_mean]),
+                  .running_var = if_defined(kept[at_place::running_var]),
+                  .activation = how.activation,
+                  .size = how.size,
+                  .eps = how.eps,
+                  .group = how.group};
+  const Tensor& output = kept[at_place::output];
+  const bool keeps_graph = at::GradMode::is_enabled();
+  TORCH_CHECK(!keeps_graph || call.group.empty(),
+              "weft.torch.SyncBatchNorm has no double backward, which create_graph=True asks for");
+  const bool is_foreign = is_wrapper(grad_output) && !is_wrapper(call.input) && call.group.empty();
+  if (keeps_graph || is_foreign || is_transformed(grad_output))
+    return gradients_in_aten(call, output, grad_output, wanted);
+  const at::AutoDispatchBelowADInplaceOrView below;
+  variable_list found(wanted.size());
+  std::tie(found[0], found[1], found[2], found[3]) =
+      dispatch_backward(call, grad_output, if_defined(output), if_defined(kept[at_place::statistics]), wanted);
+  if (wanted[3] && !output.defined()) found[3] = grad_output;
+  return found;
+}
+
+/// A node like those of ATen's operators. `torch::autograd::Function` would take three microseconds more for each call.
+class norm_node final : public torch::autograd::Node {
+ public:
+  explicit norm_node(const norm& call)
+      : Node(torch::autograd::collect_next_edges(call.input, call.weight, call.bias, call.residual)),
+        how_{call.kind, call.activation, call.size, call.eps, std::string(call.group)} {}
+
+  /// Becomes the output's `grad_fn`.
+  void record(const norm& call, const Tensor& output, const Tensor& statistics) {
+    torch::autograd::set_history(output, getptr());
+    const auto keep = [&](std::size_t place, const maybe& one) {
+      if (one) kept_[place] = {*one, false};
+    };
+    kept_[places::input] = {call.input, false};
+    kept_[places::statistics] = {statistics, false};
+    keep(places::weight, call.weight);
+    keep(places::bias, call.bias);
+    if (call.kind == norm_kind::frozen_batch) {
+      keep(places::running_mean, call.running_mean);
+      keep(places::running_var, call.running_var);
+    }
+    // Without a residual, the activation's input is found again from the norm's.
+    if (call.residual && call.activation != activation::none) kept_[places::output] = {output, true};
+  }
+
+  [[nodiscard]] std::string name() const override { return "weft::NormBackward"; }
+
+  void release_variables() override {
+    const std::scoped_lock lock(mutex_);
+    for (auto& one : kept_) one.reset_data();
+  }
+
+  // The next two are for compiled autograd, whose graph calls `gradients_of` without looking into it.
+
+  void compiled_args(torch::dynamo::autograd::CompiledNodeArgs& key) const override {
+    for (std::size_t place = 0; place < kept_.size(); ++place) key.collect(kept_[place], place == places::output);
+    key.collect(static_cast<std::int64_t>(how_.kind));
+    key.collect(static_cast<std::int64_t>(how_.activation));
+    key.collect(how_.size);
+    key.collect(how_.eps);
+    key.collect(how_.group);
+  }
+
+  variable_list apply_with_saved(const variable_list& gradients,
+                                 torch::dynamo::autograd::SwapSavedVariables& stand_ins) override {
+    namespace compiled = torch::dynamo::autograd;
+    for (auto& one : kept_) stand_ins.before(one);
+    const kept_tensors<Tensor> tensors = unpacked();
+    const std::vector<c10::IValue> arguments(tensors.begin(), tensors.end());
+    const auto run = [how = how_, wanted = wanted()](const variable_list& given, const std::vector<c10::IValue>& kept) {
+      kept_tensors<Tensor> own;
+      std::ranges::transform(kept, own.begin(),
+                             [](const auto& one) { return one.isTensor() ? one.toTensor() : Tensor(); });
+      return gradients_of(how, own, given[0], wanted);
+    };
+    const auto& compiler = compiled::getPyCompilerInterface();
+    const std::vector<at::TypePtr> types(arguments.size(), at::OptionalType::create(at::TensorType::get()));
+    const std::string bound =
+        compiler->bind_function(stand_ins.get_py_compiler(), "WeftNormBackward", run, types, true, false);
+    using metadata = std::vector<std::optional<torch::autograd::InputMetadata>>;
+    variable_list found =
+        compiler->call_function(stand_ins.get_py_compiler(), "apply_functional", bound, gradients, arguments,
+                                compiled::IValuePacker<metadata>::pack(compiled::get_input_metadata(next_edges())));
+    for (auto& one : kept_) stand_ins.after(one);
+    return found;
+  }
+
+ private:
+  using places = kept_tensors<torch::autograd::SavedVariable>;
+
+  variable_list apply(variable_list&& gradients) override {
+    const std::scoped_lock lock(mutex_);
+    return gradients_of(how_, unpacked(), gradients[0], wanted());
+  }
+
+  [[nodiscard]] per_gradient<bool> wanted() const {
+    return {task_should_compute_output(0), task_should_compute_output(1), task_should_compute_output(2),
+            task_should_compute_output(3)};
+  }
+
+  kept_tensors<Tensor> unpacked() {
+    kept_tensors<Tensor> tensors;
+    std::ranges::transform(kept_, tensors.begin(), [self = getptr()](const auto& one) { return one.unpack(self); });
+    return tensors;
+  }
+
+  kept_settings how_;
+  places kept_;
+};
+
+/// PyTorch's versions differ in the pointer that owns a node.
+template <class Node>
+auto make_node(const norm& call) {
+  if constexpr (std::is_same_v<decltype(torch::autograd::Edge::function), std::shared_ptr<torch::autograd::Node>>) {
+    return std::shared_ptr<Node>(new Node(call), [](auto* node) { deleteNode(node); });
+  } else {
+    return c10::make_intrusive<Node>(call);
+  }
+}
 
 inline forward_results forward_in_aten(const norm& call, at::MemoryFormat /*layout*/, bool /*saves*/) {
   return {decomposed(call), Tensor()};
@@ -93,13 +187,13 @@ inline forward_results forward_in_aten(const norm& call, at::MemoryFormat /*layo
 
 inline forward_results record_forward(const norm& call, at::MemoryFormat layout, bool saves) {
   if (is_transforming() || call.has_tensor(is_transformed)) return forward_in_aten(call, layout, saves);
-  if (!at::GradMode::is_enabled() || !call.has_tensor([](const Tensor& one) { return one.requires_grad(); })) {
+  const bool records =
+      at::GradMode::is_enabled() && call.has_tensor([](const Tensor& one) { return one.requires_grad(); });
+  forward_results results = [&] {
     const at::AutoDispatchBelowADInplaceOrView below;
-    return dispatch_forward(call, layout, saves);
-  }
-  forward_results results;
-  auto& [output, saved] = results;
-  output = norm_gradient::apply(call.input, call.weight, call.bias, call.residual, &call, layout, &saved);
+    return dispatch_forward(call, layout, saves || records);
+  }();
+  if (records) make_node<norm_node>(call)->record(call, std::get<0>(results), std::get<1>(results));
   return results;
 }
 

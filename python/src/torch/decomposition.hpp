@@ -63,8 +63,8 @@ inline Tensor decomposed(const norm& call) {
 
 /// For double backward, and for a gradient that the kernels cannot read. `call` has no residual: after one, the ReLU's
 /// sign comes from `output`.
-inline per_gradient<Tensor> gradients_in_aten(norm call, const Tensor& output, const Tensor& grad_output,
-                                              const per_gradient<bool>& wanted) {
+inline torch::autograd::variable_list gradients_in_aten(norm call, const Tensor& output, const Tensor& grad_output,
+                                                        const per_gradient<bool>& wanted) {
   const Tensor passed = output.defined() ? grad_output.mul(output.gt(0)) : grad_output;
   if (output.defined()) call.activation = activation::none;
 
@@ -84,7 +84,7 @@ inline per_gradient<Tensor> gradients_in_aten(norm call, const Tensor& output, c
   if (call.running_mean) prepare(*call.running_mean, false);
   if (call.running_var) prepare(*call.running_var, false);
 
-  per_gradient<Tensor> result{Tensor(), Tensor(), Tensor(), wanted[3] ? passed : Tensor()};
+  torch::autograd::variable_list result{Tensor(), Tensor(), Tensor(), wanted[3] ? passed : Tensor()};
   if (sources.empty()) return result;
   const auto found = torch::autograd::grad({decomposed(call)}, sources, {passed.to(full)}, true, keeps_graph);
   for (std::size_t place = 0, next = 0; place < 3; ++place) {

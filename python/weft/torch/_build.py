@@ -15,8 +15,7 @@ from types import ModuleType
 import torch
 
 _NAME = "weft_operators"
-# g++ 13 sees an overrun, which is none, in the std::vector<bool> of PyTorch's autograd::Function.
-_STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror", "-Wno-array-bounds", "-Wno-stringop-overflow"]
+_STRICT = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Werror"]
 
 
 def _file_name(source: Path) -> str:

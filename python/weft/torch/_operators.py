@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx, nn
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 from torch.overrides import has_torch_function
 
 PLAIN = (Tensor, nn.Parameter)
@@ -31,7 +31,7 @@ def _are_for_pytorch(arguments: tuple[object, ...]) -> bool:
     if any(isinstance(one, (Tensor, fx.Proxy)) and type(one) not in PLAIN for one in arguments):
         return True
     if is_compiling():
-        return torch.compiler.is_exporting()
+        return torch.compiler._is_exporting_flag  # To torch.compile in PyTorch 2.11, is_exporting() is always true.
     from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
     return get_proxy_mode() is not None
@@ -40,7 +40,7 @@ def _are_for_pytorch(arguments: tuple[object, ...]) -> bool:
 def operators_for(arguments: tuple[object, ...]) -> Any:
     """What has a function for each norm, or None. Such a function too may give None, for a call that it cannot run."""
     global _module
-    if is_compiling() or has_torch_function(arguments):
+    if is_dynamo_compiling() or has_torch_function(arguments):
         # torch.compile, and a mode such as that of `with torch.device(...)`, must see an operator.
         return None if _are_for_pytorch(arguments) or compiled() is None else torch.ops.weft
     if _module is None:

@@ -101,6 +101,12 @@ def rms_norm(x: Tensor, shape: Any, weight: Maybe, eps: float | None, *, widens:
     return y.contiguous() if type(x) in PLAIN else y
 
 
+def _with_memory(gradients: tuple[Maybe, ...]) -> tuple[Maybe, ...] | None:
+    """Given a zero that has no memory, PyTorch's group norm backward reads what lies there. `sgn` gives such zeros."""
+    dy = gradients[0]
+    return (dy.clone(), *gradients[1:]) if dy is not None and dy._is_zerotensor() else None
+
+
 def group_norm(
     x: Tensor, groups: int, weight: Maybe, bias: Maybe, eps: float, activation: str, *, widens: bool = False
 ) -> Tensor:
@@ -108,6 +114,8 @@ def group_norm(
         y = _in_full_precision(torch.group_norm, x, groups, weight, bias, eps)
     else:
         y = functional.group_norm(x, groups, weight, bias, eps)
+        if type(y) is Tensor and not is_compiling() and (node := y.grad_fn) is not None:
+            node.register_prehook(_with_memory)
     return activated(in_layout_of(x, y), activation)
 
 

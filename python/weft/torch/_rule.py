@@ -24,7 +24,7 @@ def _explain(refusal: Exception, name: str, arguments: tuple[Any, ...]) -> bool:
     return True
 
 
-def by_weft(name: str, arguments: tuple[Any, ...]) -> Maybe:
+def _by_weft(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float) -> Maybe:
     """None if it cannot, and then nothing has been written."""
     operators = operators_for(arguments)
     if operators is None:
@@ -32,6 +32,7 @@ def by_weft(name: str, arguments: tuple[Any, ...]) -> Maybe:
     try:
         y: Maybe = getattr(operators, name)(*arguments)
     except _REFUSALS as refusal:
+        _checks.scalars(name, eps, momentum)
         _explain(refusal, name, arguments)
         raise
     return y
@@ -50,7 +51,7 @@ def by_pytorch(name: str, arguments: tuple[Any, ...]) -> Tensor:
 
 def run(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float = 0.0) -> Tensor:
     """`arguments` are those of the operator `name`."""
-    if is_for_weft(arguments[0]) and (y := by_weft(name, arguments)) is not None:
+    if is_for_weft(arguments[0]) and (y := _by_weft(name, arguments, eps, momentum)) is not None:
         return y
     _checks.scalars(name, eps, momentum)
     return by_pytorch(name, arguments)
@@ -83,7 +84,7 @@ def batch_norm(
     arguments = (x, weight, bias, residual, mean, var, bool(training), number, tensor, eps, fused, group)
     if not group:
         y: Maybe = run("batch_norm", arguments, eps, number)
-    elif (y := by_weft("batch_norm", arguments) if type(x) in PLAIN else None) is None:
+    elif (y := _by_weft("batch_norm", arguments, eps, number) if type(x) in PLAIN else None) is None:
         _checks.scalars("batch_norm", eps, number)
         return None
     return y if later is None else _pytorch.activated(y + later, activation)
