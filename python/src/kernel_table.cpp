@@ -6,7 +6,7 @@
 #include "../../detail/message.hpp"
 #include "../../detail/norms/entries.hpp"
 #include "arrays.hpp"
-#include "save_running.hpp"
+#include "bookkeeping.hpp"
 #include "torch/kernels.hpp"
 
 namespace weft::python {
@@ -110,6 +110,8 @@ void run_step(const On& on, step what, const raw_norm& norm) {
       return run_kind(on, what == step::forward, norm);
     case step::save_running:
       return save_running(on, arguments<batch_norm_train_args>(norm));
+    case step::count_batch:
+      return count_batch(on, {norm.batches, {}});
     case step::local_statistics:
       return batch_norm_local_statistics(on, arguments<batch_norm_train_args>(norm), exchanged());
     case step::merge_and_apply: {

@@ -173,9 +173,26 @@ def test_a_compiled_transform(weft_device, transform):
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [
-        ("_norm", lambda x, w: (x, w, w, None, None, None, None, 2, 0, 1, 0.0, 1e-5)),
-        ("_norm", lambda x, w: (x, w, None, None, None, None, None, 4, 2, 2, 0.0, 1e-5)),
-        ("_updating_norm", lambda x, w: (x, w, w, x * 2, w.data * 0, w.data.abs(), None, 0, 1, 0, 0.1, 1e-5)),
+        ("_norm", lambda x, w: (x, w, w, None, None, None, None, None, 2, 0, 1, 0.0, 1e-5)),
+        ("_norm", lambda x, w: (x, w, None, None, None, None, None, None, 4, 2, 2, 0.0, 1e-5)),
+        (
+            "_updating_norm",
+            lambda x, w: (
+                x,
+                w,
+                w,
+                x * 2,
+                w.data * 0,
+                w.data.abs(),
+                None,
+                x.new_zeros((), dtype=int),
+                0,
+                1,
+                0,
+                0.1,
+                1e-5,
+            ),
+        ),
     ],
 )
 def test_the_operators_pass_pytorchs_own_check(weft_device, name, arguments):

@@ -3,8 +3,6 @@
 // for a call that weft refuses or that ATen might, and ATen's kernel then has the last word.
 #pragma once
 
-#include <ATen/ops/empty.h>
-#include <ATen/ops/empty_like.h>
 #include <c10/util/SmallVector.h>
 
 #include "launch.hpp"
@@ -28,13 +26,15 @@ inline bool takes(const norm& call) {
   return has_vectors_of(call, call.input.scalar_type()) || (call.is_batch() && has_vectors_of(call, at::kFloat));
 }
 
-inline Tensor allocate(const Tensor& input, at::MemoryFormat layout = at::MemoryFormat::Contiguous) {
-  return at::empty(input.sizes(), input.options(), layout);
-}
+constexpr at::MemoryFormat row_major = at::MemoryFormat::Contiguous;
 
 /// Returns the output, the mean unless it is RMS norm, and the inverse deviation.
-inline results forward(const norm& call, Tensor output, at::IntArrayRef statistics_shape, at::ScalarType type) {
-  const auto statistic = [&] { return at::empty(statistics_shape, call.input.options().dtype(type)); };
+inline results forward(const norm& call, at::MemoryFormat layout, at::IntArrayRef statistics_shape,
+                       at::ScalarType type) {
+  const auto statistic = [&] {
+    return allocate(call.input, c10::fromIntArrayRefKnownNonNegative(statistics_shape), type);
+  };
+  Tensor output = allocate_like(call.input, layout);
   Tensor mean = call.kind == norm_kind::rms ? Tensor() : statistic(), invstd = statistic();
   raw_norm raw = raw_of(call);
   raw.output = to_write(output);
@@ -67,14 +67,15 @@ inline bool takes(const backward_call& given) {
   return suits(given.invstd) && (call.kind == norm_kind::rms || suits(given.mean));
 }
 
-inline results backward(const backward_call& given, at::MemoryFormat layout = at::MemoryFormat::Contiguous) {
+inline results backward(const backward_call& given, at::MemoryFormat layout = row_major) {
   if (!takes(given)) return {};
   const norm& call = given.call;
-  const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? allocate(*one) : Tensor(); };
+  const auto like = [](bool is_wanted, const maybe& one) {
+    return is_wanted && one ? allocate_like(*one, row_major) : Tensor();
+  };
   results found{Tensor(), like(given.wanted[1], call.weight),
                 like(given.wanted[2], call.bias ? call.bias : call.weight)};
-  if (given.wanted[0])
-    found[0] = layout == at::MemoryFormat::Preserve ? at::empty_like(call.input) : allocate(call.input, layout);
+  if (given.wanted[0]) found[0] = allocate_like(call.input, layout);
   raw_norm raw = raw_of(call);
   if (call.kind != norm_kind::frozen_batch) raw.saved = statistics_of(to_read(given.mean), to_read(given.invstd));
   raw.grad_output = to_read(given.grad_output);
@@ -105,7 +106,7 @@ inline norm batch_norm_in(arguments given) {
 inline results native_batch_norm(arguments given) {
   const norm call = batch_norm_in(given);
   if (!takes(call)) return {};
-  return forward(call, at::empty_like(call.input), {call.input.size(1)}, full_type(call.input));
+  return forward(call, at::MemoryFormat::Preserve, {call.input.size(1)}, full_type(call.input));
 }
 
 inline bool has_adjacent_channels(const Tensor& tensor) {
@@ -128,7 +129,7 @@ inline results native_batch_norm_backward(arguments given) {
                    tensor_in(given[5]),
                    tensor_in(given[6]),
                    {flag_in(given[9], 0), flag_in(given[9], 1), flag_in(given[9], 2)}},
-                  keeps_layout ? call.input.suggest_memory_format() : at::MemoryFormat::Contiguous);
+                  keeps_layout ? call.input.suggest_memory_format() : row_major);
 }
 
 inline bool cudnn_takes(const norm& call) {
@@ -144,9 +145,9 @@ inline results cudnn_batch_norm(arguments given) {
   const norm call = batch_norm_in(given);
   if (!call.bias || !cudnn_takes(call) || !takes(call)) return {};
   const Tensor& input = call.input;
-  results found = forward(call, allocate(input, input.suggest_memory_format()),
-                          {call.kind == norm_kind::batch ? input.size(1) : 0}, full_type(input));
-  found.push_back(at::empty({0}, input.options().dtype(at::kByte)));
+  results found = forward(call, input.suggest_memory_format(), {call.kind == norm_kind::batch ? input.size(1) : 0},
+                          full_type(input));
+  found.push_back(allocate(input, {0}, at::kByte));
   return found;
 }
 
@@ -176,7 +177,7 @@ inline results row_forward(const norm& call) {
   if (!takes(call)) return {};
   at::DimVector statistics_shape(call.input.sizes());
   std::fill(statistics_shape.end() - call.size, statistics_shape.end(), 1);
-  return forward(call, allocate(call.input), statistics_shape, full_type(call.input));
+  return forward(call, row_major, statistics_shape, full_type(call.input));
 }
 
 inline results native_layer_norm(arguments given) {
@@ -223,7 +224,7 @@ inline results native_group_norm(arguments given) {
   norm call = group_norm_in(given[0], tensor_in(given[1]), tensor_in(given[2]), given.slice(3, 4));
   call.eps = given[7].toDouble();
   if (!takes(call)) return {};
-  return forward(call, allocate(call.input), {call.input.size(0), call.size}, call.input.scalar_type());
+  return forward(call, row_major, {call.input.size(0), call.size}, call.input.scalar_type());
 }
 
 inline results native_group_norm_backward(arguments given) {

@@ -30,11 +30,6 @@ inline bool is_transformed(const Tensor& tensor) {
   return tensor.key_set().has_any(keys) || tensor._fw_grad(0).defined();
 }
 
-/// Whether something else runs its operators: a subclass, or the stand-ins with which `torch.compile` traces.
-inline bool is_wrapper(const Tensor& tensor) {
-  return tensor.key_set().has_any(c10::DispatchKeySet({c10::DispatchKey::Python, c10::DispatchKey::Functionalize}));
-}
-
 using torch::autograd::variable_list;
 
 /// The tensors that backward needs. Any but the input may be undefined.

@@ -56,6 +56,7 @@ inline Tensor decomposed(const norm& call) {
   TORCH_CHECK_VALUE(has_valid_scalars(call), "weft: momentum and eps must be finite, and eps not negative");
   TORCH_CHECK_VALUE(!axes_fit(call) || !has_one_value_in_a_group(call), "weft: there is one value in each group");
   Tensor result = norm_in_aten(call);
+  if (call.batches) call.batches->add_(1);
   if (call.residual) result = result.add(*call.residual);
   if (call.activation == activation::none) return result;
   return call.activation == activation::relu ? result.relu() : at::silu(result);

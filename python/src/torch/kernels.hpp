@@ -39,6 +39,7 @@ struct raw_norm {
   raw_array input{}, weight{}, bias{}, residual{}, running_mean{}, running_var{}, device_momentum{};
   raw_array output{}, grad_output{}, grad_input{}, grad_weight{}, grad_bias{}, grad_residual{};
   raw_statistics saved{};
+  std::int64_t* batches = nullptr;
   raw_array exchanged{};  ///< between the ranks of a synchronized batch norm
 };
 
@@ -46,6 +47,7 @@ enum class step {
   forward,
   backward,
   save_running,  ///< fills the saved statistics from the running ones
+  count_batch,
   local_statistics,
   merge_and_apply,
   local_gradient_sums,

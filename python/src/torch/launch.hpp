@@ -1,14 +1,42 @@
-// Hands a norm's tensors to weft's kernels.
+// Allocates a norm's results, and hands its tensors to weft's kernels. The tensors' device must be the current one.
 #pragma once
 
+#include <ATen/EmptyTensor.h>
 #include <ATen/detail/CUDAHooksInterface.h>
-#include <c10/core/DeviceGuard.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/empty_like.h>
+#include <c10/core/CPUAllocator.h>
 
 #include <weft/error.hpp>
 
 #include "norm.hpp"
 
 namespace weft::python {
+
+inline c10::Allocator* gpu_allocator() { return at::detail::getCUDAHooks().getCUDADeviceAllocator(); }
+
+inline bool has_memory(const Tensor& tensor) { return !is_wrapper(tensor) && !tensor.is_meta(); }
+
+/// `at::empty` on the device of `beside`, without the half microsecond that the dispatcher takes.
+inline Tensor allocate(const Tensor& beside, c10::SymIntArrayRef shape, at::ScalarType type,
+                       at::MemoryFormat layout = at::MemoryFormat::Contiguous) {
+  if (!has_memory(beside)) return at::empty_symint(shape, beside.options().dtype(type), layout);
+  const bool is_cuda = beside.is_cuda();
+  return at::detail::empty_generic(
+      c10::asIntArrayRefUnchecked(shape), is_cuda ? gpu_allocator() : c10::GetCPUAllocator(),
+      c10::DispatchKeySet(is_cuda ? c10::DispatchKey::CUDA : c10::DispatchKey::CPU), type, layout);
+}
+
+/// The same for `at::empty_like`.
+inline Tensor allocate_like(const Tensor& tensor, at::MemoryFormat layout = at::MemoryFormat::Preserve) {
+  if (layout == at::MemoryFormat::Preserve) {
+    if (!has_memory(tensor) || !tensor.is_non_overlapping_and_dense()) return at::empty_like(tensor);
+    Tensor result = allocate(tensor, tensor.sym_sizes(), tensor.scalar_type());
+    result.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides());
+    return result;
+  }
+  return allocate(tensor, tensor.sym_sizes(), tensor.scalar_type(), layout);
+}
 
 inline raw_array raw_at(const Tensor& tensor, void* data) {
   const at::IntArrayRef shape = tensor.sizes(), strides = tensor.strides();
@@ -53,10 +81,8 @@ inline bool is_refusal(const error& failure) { return failure.code() != error_co
 
 inline void launch(step what, c10::Device device, const raw_norm& raw) {
   if (device.is_cpu()) return kernels->run(what, {}, raw);
-  static constexpr auto allocator = [] { return at::detail::getCUDAHooks().getCUDADeviceAllocator(); };
-  const c10::DeviceGuard current(device);
-  const place gpu{device.index(), [](std::size_t bytes) { return allocator()->raw_allocate(bytes); },
-                  [](void* memory) { allocator()->raw_deallocate(memory); }};
+  const place gpu{device.index(), [](std::size_t bytes) { return gpu_allocator()->raw_allocate(bytes); },
+                  [](void* memory) { gpu_allocator()->raw_deallocate(memory); }};
   kernels->run(what, gpu, raw);
 }
 

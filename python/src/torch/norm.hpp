@@ -24,6 +24,7 @@ struct norm {
   Tensor input;
   maybe weight{}, bias{}, residual{}, running_mean{}, running_var{};
   maybe device_momentum{};  ///< of rank 0. If given, it stands for `momentum`
+  maybe batches{};          ///< how many a batch norm has been trained on. It gains 1
   weft::activation activation = activation::none;
   std::int64_t size = 0;  ///< how many axes are normalized, or how many groups a sample has
   double momentum = 0, eps = 0;
@@ -52,13 +53,18 @@ struct norm {
   [[nodiscard]] bool has_tensor(const Test& test) const {
     const auto holds = [&](const maybe* one) { return *one && test(**one); };
     return test(input) ||
-           std::ranges::any_of(std::array{&weight, &bias, &residual, &running_mean, &running_var, &device_momentum},
-                               holds);
+           std::ranges::any_of(
+               std::array{&weight, &bias, &residual, &running_mean, &running_var, &device_momentum, &batches}, holds);
   }
 };
 
 /// ATen also says "absent" by a tensor that is not defined.
 inline maybe if_defined(maybe tensor) { return tensor && tensor->defined() ? std::move(tensor) : maybe{}; }
+
+/// Whether something else runs its operators: a subclass, or the stand-ins with which `torch.compile` traces.
+inline bool is_wrapper(const Tensor& tensor) {
+  return tensor.key_set().has_any(c10::DispatchKeySet({c10::DispatchKey::Python, c10::DispatchKey::Functionalize}));
+}
 
 inline std::optional<element> element_of(at::ScalarType type) {
   switch (type) {

@@ -39,7 +39,8 @@ inline norm under_autocast(norm call) {
 
 inline norm batch_norm(const Tensor& input, const maybe& weight, const maybe& bias, const maybe& residual,
                        const maybe& running_mean, const maybe& running_var, bool training, double momentum,
-                       const maybe& device_momentum, double eps, std::string_view last, std::string_view group) {
+                       const maybe& device_momentum, const maybe& batches, double eps, std::string_view last,
+                       std::string_view group) {
   return {training ? norm_kind::batch : norm_kind::frozen_batch,
           input,
           weight,
@@ -48,6 +49,7 @@ inline norm batch_norm(const Tensor& input, const maybe& weight, const maybe& bi
           running_mean,
           running_var,
           training ? device_momentum : maybe{},
+          training ? batches : maybe{},
           activation_named(last),
           0,
           training ? momentum : 0,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
+#include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
 #include <atomic>
@@ -55,6 +56,7 @@ class override_kernel final : public c10::OperatorKernel {
 
  private:
   [[nodiscard]] aten::results attempt(aten::arguments given) const {
+    const c10::DeviceGuard current(given[0].toTensor().device());
     try {
       return entry_.attempt(given);
     } catch (const error& failure) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <ATen/core/dispatch/Dispatcher.h>
-#include <ATen/ops/empty.h>
-#include <ATen/ops/empty_like.h>
+#include <c10/core/DeviceGuard.h>
 #include <torch/library.h>
 
 #include <string>
@@ -19,8 +18,8 @@ using forward_results = std::tuple<Tensor, Tensor>;
 using backward_results = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 
 using forward_signature = forward_results(const Tensor&, const maybe&, const maybe&, const maybe&, const maybe&,
-                                          const maybe&, const maybe&, std::int64_t, std::int64_t, std::int64_t, double,
-                                          double, std::string_view, at::MemoryFormat, bool);
+                                          const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
+                                          std::int64_t, double, double, std::string_view, at::MemoryFormat, bool);
 using backward_signature = backward_results(const Tensor&, const Tensor&, const maybe&, const maybe&, const maybe&,
                                             const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
                                             std::int64_t, double, std::string_view, std::array<bool, 4>);
@@ -29,10 +28,13 @@ using backward_signature = backward_results(const Tensor&, const Tensor&, const 
 inline void define_passes(torch::Library& library) {
   const std::string first = "(Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, ";
   const std::string last =
-      ", Tensor? device_momentum, int kind, int activation, int size, float momentum, float eps, str group,"
-      " MemoryFormat layout, bool saves) -> (Tensor, Tensor)";
-  library.def(("_norm" + first + "Tensor? running_mean, Tensor? running_var" + last).c_str());
-  library.def(("_updating_norm" + first + "Tensor(a!)? running_mean, Tensor(b!)? running_var" + last).c_str());
+      ", int kind, int activation, int size, float momentum, float eps, str group, MemoryFormat layout, bool saves)"
+      " -> (Tensor, Tensor)";
+  const char* const read = "Tensor? running_mean, Tensor? running_var, Tensor? device_momentum, Tensor? batches";
+  const char* const written =
+      "Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? device_momentum, Tensor(c!)? batches";
+  library.def(("_norm" + first + read + last).c_str());
+  library.def(("_updating_norm" + first + written + last).c_str());
   library.def(
       "_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean,"
       " Tensor? running_var, Tensor? output, Tensor? saved, int kind, int activation, int size, float eps, str group,"
@@ -47,10 +49,10 @@ c10::TypedOperatorHandle<Signature> find_operator(const char* name) {
 inline forward_results dispatch_forward(const norm& call, at::MemoryFormat layout, bool saves) {
   static const auto reading = find_operator<forward_signature>("weft::_norm");
   static const auto updating = find_operator<forward_signature>("weft::_updating_norm");
-  return (call.kind == norm_kind::batch && call.running_mean ? updating : reading)
+  return (call.kind == norm_kind::batch && (call.running_mean || call.batches) ? updating : reading)
       .call(call.input, call.weight, call.bias, call.residual, call.running_mean, call.running_var,
-            call.device_momentum, static_cast<std::int64_t>(call.kind), static_cast<std::int64_t>(call.activation),
-            call.size, call.momentum, call.eps, call.group, layout, saves);
+            call.device_momentum, call.batches, static_cast<std::int64_t>(call.kind),
+            static_cast<std::int64_t>(call.activation), call.size, call.momentum, call.eps, call.group, layout, saves);
 }
 
 inline backward_results dispatch_backward(const norm& call, const Tensor& grad_output, const maybe& output,
@@ -65,23 +67,21 @@ inline backward_results dispatch_backward(const norm& call, const Tensor& grad_o
 template <forward_results (*Run)(const norm&, at::MemoryFormat, bool)>
 forward_results forward_kernel(const Tensor& input, const maybe& weight, const maybe& bias, const maybe& residual,
                                const maybe& running_mean, const maybe& running_var, const maybe& device_momentum,
-                               std::int64_t kind, std::int64_t last, std::int64_t size, double momentum, double eps,
-                               std::string_view group, at::MemoryFormat layout, bool saves) {
+                               const maybe& batches, std::int64_t kind, std::int64_t last, std::int64_t size,
+                               double momentum, double eps, std::string_view group, at::MemoryFormat layout,
+                               bool saves) {
   return Run({static_cast<norm_kind>(kind), input, weight, bias, residual, running_mean, running_var, device_momentum,
-              static_cast<activation>(last), size, momentum, eps, group},
+              batches, static_cast<activation>(last), size, momentum, eps, group},
              layout, saves);
 }
 
 /// The shape rule.
 inline forward_results allocate_forward(const norm& call, at::MemoryFormat layout, bool saves) {
-  const at::TensorOptions options = call.input.options();
-  forward_results results;
-  auto& [output, saved] = results;
-  output = layout == at::MemoryFormat::Preserve ? at::empty_like(call.input)
-                                                : at::empty_symint(call.input.sym_sizes(), options, layout);
-  if ((saves && call.kind != norm_kind::frozen_batch) || !call.group.empty())
-    saved = at::empty_symint({call.kind == norm_kind::rms ? 1 : 2, call.group_count()},
-                             options.dtype(full_type(call.input)));
+  forward_results results{allocate_like(call.input, layout), Tensor()};
+  if ((saves && call.kind != norm_kind::frozen_batch) || !call.group.empty()) {
+    const c10::SymInt rows = call.kind == norm_kind::rms ? 1 : 2;
+    std::get<1>(results) = allocate(call.input, {rows, call.group_count()}, full_type(call.input));
+  }
   return results;
 }
 
@@ -93,7 +93,7 @@ inline raw_statistics statistics_in(const raw_array& saved) {
 
 /// Runs two steps of a synchronized batch norm, with a collective of weft/torch/_collectives.py between them.
 inline void launch_across(const norm& call, raw_norm raw, step first, const char* collective, step second) {
-  const Tensor local = at::empty({3, call.input.size(1)}, call.input.options().dtype(at::kDouble));
+  const Tensor local = allocate(call.input, {3, call.input.sym_size(1)}, at::kDouble);
   raw.exchanged = to_write(local);
   launch(first, local.device(), raw);
   const Tensor all = find_operator<Tensor(const Tensor&, std::string_view)>(collective).call(local, call.group);
@@ -102,6 +102,7 @@ inline void launch_across(const norm& call, raw_norm raw, step first, const char
 }
 
 inline forward_results run_forward(const norm& call, at::MemoryFormat layout, bool saves) {
+  const c10::DeviceGuard current(call.input.device());
   forward_results results = allocate_forward(call, layout, saves);
   raw_norm raw = raw_of(call);
   raw.output = to_write(std::get<0>(results));
@@ -110,6 +111,12 @@ inline forward_results run_forward(const norm& call, at::MemoryFormat layout, bo
     launch(step::forward, call.input.device(), raw);
   } else {
     launch_across(call, raw, step::local_statistics, "weft::_all_gather", step::merge_and_apply);
+  }
+  if (call.batches && call.batches->scalar_type() == at::kLong && call.batches->numel() == 1) {
+    raw.batches = call.batches->mutable_data_ptr<std::int64_t>();
+    launch(step::count_batch, call.input.device(), raw);
+  } else if (call.batches) {
+    call.batches->add_(1);
   }
   return results;
 }
@@ -120,8 +127,10 @@ backward_results backward_kernel(const Tensor& grad_output, const Tensor& input,
                                  const maybe& running_mean, const maybe& running_var, const maybe& output,
                                  const maybe& saved, std::int64_t kind, std::int64_t last, std::int64_t size,
                                  double eps, std::string_view group, std::array<bool, 4> wanted) {
-  const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? at::empty_like(*one) : Tensor(); };
-  backward_results results{wanted[0] ? at::empty_like(input) : Tensor(), like(wanted[1], weight), like(wanted[2], bias),
+  c10::OptionalDeviceGuard current;
+  if constexpr (Launches) current.reset_device(input.device());
+  const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? allocate_like(*one) : Tensor(); };
+  backward_results results{wanted[0] ? allocate_like(input) : Tensor(), like(wanted[1], weight), like(wanted[2], bias),
                            like(wanted[3], output)};
   if constexpr (Launches) {
     const norm call{.kind = static_cast<norm_kind>(kind),

@@ -1,5 +1,6 @@
 """The norms as modules. Each is PyTorch's class with another `forward`, and has no state of its own."""
 
+from collections.abc import Mapping
 from typing import Any, cast
 
 import torch
@@ -14,6 +15,11 @@ def has_hooks(module: nn.Module) -> bool:
     return bool(
         module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
     )
+
+
+def _member(module: nn.Module, table: Mapping[str, Tensor | None], name: str) -> Tensor | None:
+    """`getattr` searches everywhere else first, which for a batch norm's five takes as long as a launch."""
+    return table[name] if name in table else getattr(module, name)
 
 
 def _as_leaf(module: nn.Module, x: fx.Proxy, **keywords: object) -> Tensor | None:
@@ -39,21 +45,22 @@ class _FusableBatchNorm(_BatchNorm):
             return y
         self._check_input_dim(input)
         momentum: float | Tensor = 0.0 if self.momentum is None else self.momentum
-        mean, var, batches = self.running_mean, self.running_var, None
-        training = self.training or (mean is None and var is None)
+        weight, bias = _member(self, self._parameters, "weight"), _member(self, self._parameters, "bias")
+        mean, var = _member(self, self._buffers, "running_mean"), _member(self, self._buffers, "running_var")
+        training, batches = self.training or (mean is None and var is None), None
         if self.training and not self.track_running_stats:
             mean = var = None
-        elif self.training and (batches := self.num_batches_tracked) is not None and self.momentum is None:
-            momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
+        elif self.training:
+            batches = _member(self, self._buffers, "num_batches_tracked")
+            if batches is not None and self.momentum is None:
+                momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
         activation, group = "relu" if relu else "none", self._sharing_group()
         y = _rule.batch_norm(
-            input, self.weight, self.bias, residual, mean, var, training, momentum, self.eps, activation, group
+            input, weight, bias, residual, mean, var, training, momentum, self.eps, activation, group, batches
         )
         if y is None:
             y = super().forward(input)
             return _pytorch.activated(y if residual is None else y + residual, activation)
-        if batches is not None:  # Only now, so that a call that fails does not count.
-            batches.add_(1)
         return y
 
     def _sharing_group(self) -> str:

@@ -61,6 +61,7 @@ def batch_norm(
     training: bool,
     momentum: float,
     device_momentum: Maybe,
+    batches: Maybe,
     eps: float,
     activation: str,
     group: str,
@@ -81,6 +82,8 @@ def batch_norm(
     if new_mean is not mean:
         _blend(mean, new_mean, device_momentum)
         _blend(var, new_var, device_momentum)
+    if batches is not None:
+        batches.add_(1)
     return activated(y if residual is None else y + residual, activation)
 
 

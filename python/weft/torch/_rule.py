@@ -73,15 +73,19 @@ def batch_norm(
     eps: float,
     activation: str,
     group: str = "",
+    batches: Maybe = None,
 ) -> Any:
-    """With a `group` it gives None where weft cannot run the call, since PyTorch has only a module for that."""
+    """With a `group` it gives None where weft cannot run the call, since PyTorch has only a module for that.
+
+    `batches` gains 1, unless the call fails.
+    """
     later = None
     if residual is not None and not (type(x) in PLAIN and type(residual) in PLAIN and _is_like(residual, x)):
         _checks.residual(x, residual)
         later, residual = residual, None
     number, tensor = (0.0, momentum) if isinstance(momentum, Tensor) else (momentum, None)
     fused = activation if later is None else "none"
-    arguments = (x, weight, bias, residual, mean, var, bool(training), number, tensor, eps, fused, group)
+    arguments = (x, weight, bias, residual, mean, var, bool(training), number, tensor, batches, eps, fused, group)
     if not group:
         y: Maybe = run("batch_norm", arguments, eps, number)
     elif (y := _by_weft("batch_norm", arguments, eps, number) if type(x) in PLAIN else None) is None:

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <weft/map.cuh>
 
-#include "save_running.hpp"
+#include "bookkeeping.hpp"
 
 namespace weft::python {
 namespace {
@@ -30,5 +30,8 @@ void save_on(const On& on, const batch_norm_train_args& args) {
 
 void save_running(const gpu& on, const batch_norm_train_args& args) { save_on(on, args); }
 void save_running(const host& on, const batch_norm_train_args& args) { save_on(on, args); }
+
+void count_batch(const gpu& on, const view<std::int64_t>& batches) { map(on, batches, plus{}, batches, 1); }
+void count_batch(const host& on, const view<std::int64_t>& batches) { map(on, batches, plus{}, batches, 1); }
 
 }  // namespace weft::python
