@@ -64,6 +64,14 @@ inline any_view from_torch(const at::Tensor& tensor) {
   if (tensor.is_neg()) {
     throw error(error_code::invalid_argument, "weft::from_torch: the tensor is lazily negated; call resolve_neg()");
   }
+  if (tensor._is_zerotensor()) {
+    throw error(error_code::invalid_argument, "weft::from_torch: the tensor is a zero with no memory; call clone()");
+  }
+  if (tensor.numel() > 0 && (!tensor.has_storage() || tensor.storage().data() == nullptr)) {
+    throw error(
+        error_code::invalid_argument,
+        "weft::from_torch: the tensor has no memory of its own, as a subclass or a transform's wrapper has none");
+  }
   const dtype type = detail::dtype_of_tensor(tensor);
   return {tensor.data_ptr(), type, tensor.sizes(), tensor.strides()};
 }

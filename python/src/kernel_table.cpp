@@ -3,8 +3,8 @@
 #include <weft/sync_batch_norm.hpp>
 
 #include "../../detail/adapters/dlpack.hpp"
-#include "../../detail/message.hpp"
 #include "../../detail/norms/entries.hpp"
+#include "../../detail/support/message.hpp"
 #include "arrays.hpp"
 #include "bookkeeping.hpp"
 #include "torch/kernels.hpp"

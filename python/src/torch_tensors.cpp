@@ -1,6 +1,6 @@
 #include "torch_tensors.hpp"
 
-#include "../../detail/message.hpp"
+#include "../../detail/support/message.hpp"
 
 namespace weft::python {
 namespace {

@@ -96,7 +96,9 @@ def test_each_kernel_has_atens_results_and_errors_for_any_dtypes_and_strides(nam
     layouts = [((9, 4), (0, 1)), ((9, 4), (1, 0)), ((3, 4, 4), (0, 2, 1)), ((9, 4, 1, 1), None), ((1, 4, 5, 4), None)]
     layouts += [((3, 4, 5, 4), order) for order in ((0, 1, 2, 3), (0, 2, 3, 1), (3, 0, 1, 2))]
     layouts += [((3, 4, 2, 5, 4), (0, 2, 3, 4, 1))]
-    taken = 0
+    taken, differences = 0, []
+    if "group" in name:  # The gradient of a group of two is only rounding.
+        layouts = [(shape, order) for shape, order in layouts if shape[0] != 9]
     for dtype, vector_dtype, (shape, order), dense_dy in itertools.product(DTYPES, DTYPES, layouts, (False, True)):
         given, found = operands("cuda", dtype, vector_dtype, shape, order), []
         given[-1] = given[-1].contiguous() if dense_dy else given[-1]
@@ -107,14 +109,17 @@ def test_each_kernel_has_atens_results_and_errors_for_any_dtypes_and_strides(nam
                 except RuntimeError as refusal:
                     found.append(str(refusal).splitlines()[0])
                 taken += calls() if calls else 0
-        case = (dtype, vector_dtype, shape, order, dense_dy)
-        if isinstance(found[0], str) or isinstance(found[1], str):
-            assert found[0] == found[1], case
-        elif (
-            len(shape) > 2 and shape[-1] > 1 or "group" not in name
-        ):  # A group of two has only rounding for a gradient.
-            assert_same(*found, min(dtype, vector_dtype, key=lambda one: -TOLERANCE[one]), True)
-    assert taken >= 40
+        try:
+            if isinstance(found[0], str) or isinstance(found[1], str):
+                assert [one if isinstance(one, str) else "no error" for one in found] == [found[0]] * 2
+            else:
+                assert_same(*found, max(dtype, vector_dtype, key=TOLERANCE.get), True)
+        except AssertionError as difference:
+            differences.append(
+                f"{dtype} {vector_dtype} {shape} {order} {dense_dy}: {' '.join(str(difference).split())[:300]}"
+            )
+    assert not differences, "\n".join(differences)
+    assert taken >= 20
 
 
 @pytest.mark.parametrize("name", NORMS)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from support import assert_near
+from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils import cpp_extension
 
 import weft.torch
@@ -23,7 +24,17 @@ at::Tensor standardized(const at::Tensor& x) {
   return y;
 }
 
-TORCH_LIBRARY(weft_test, library) { library.def("standardized", standardized); }
+// It returns the refusal. Autograd comes before the dispatcher's fallbacks, so this sees the tensor as it is.
+std::string refusal(const at::Tensor& x) {
+  try {
+    (void)weft::from_torch(x);
+  } catch (const weft::error& failure) {
+    return failure.what();
+  }
+  return "";
+}
+
+TORCH_LIBRARY(weft_test, library) { library.def("standardized", standardized).def("refusal", refusal); }
 """
 
 
@@ -33,6 +44,8 @@ def test_plain_cpp_finds_the_headers_and_the_library(tmp_path):
     cpp_extension.load("weft_test", [str(tmp_path / "op.cpp")], **keywords)
     x = torch.randn(3, 5)
     assert_near(torch.ops.weft_test.standardized(x), torch.nn.functional.layer_norm(x, [5]))
+    assert "a zero with no memory" in torch.ops.weft_test.refusal(torch._efficientzerotensor(3)[1:])
+    assert "no memory of its own" in torch.ops.weft_test.refusal(TwoTensor(x, x)[1:])
 
 
 def test_setuptools_takes_its_form():
