@@ -120,7 +120,7 @@ def small_jobs(norm: Callable[..., Tensor], of: Any) -> dict[str, Callable[[], o
 
 
 def time_small_calls() -> None:
-    """The calls fit in the launch queue, so the GPU's time does not count. The variants take turns, as the host drifts."""
+    """The calls fit in the launch queue, so the GPU's time does not count. Variants take turns, as the host drifts."""
     print("the host's time for a small call in fp32, in us: eager, enable, weft")
     for name, norm in SMALL_CALLS.items():
         jobs = {

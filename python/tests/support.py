@@ -86,7 +86,7 @@ def enabled():
 
 
 def assert_as_pytorch(way, model, job):
-    """`job(model)` returns tensors, which must be the same after `convert`, or under `enable`, as with PyTorch alone."""
+    """`job(model)` returns tensors, which must be PyTorch's after `convert`, or under `enable`."""
     expected, ours = job(copy.deepcopy(model)), copy.deepcopy(model)
     if way == "convert":
         got = job(weft.torch.convert(ours, fuse=True))

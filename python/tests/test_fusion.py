@@ -95,6 +95,7 @@ def among_anything(self, x):
         lambda self, x: self.norms[1](x).relu(),
         lambda self, x: self.named_norm(x).relu(),
         lambda self, x: self.stem(x),
+        [lambda self, x: self.bn(x), lambda self, x: self.bn(x).relu() * 2][1],
         with_branches,
         renamed,
         in_a_loop,

@@ -5,9 +5,9 @@ import pickle
 
 import pytest
 import torch
+from functorch.compile import make_boxed_func
 from support import assert_near, assert_same_step, randomized, runs_weft, step, weft_nodes
 from torch import nn
-from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 
 import weft.torch

@@ -109,7 +109,8 @@ def test_every_mixture_of_dtypes_that_pytorch_takes_is_taken(device, name):
         except RuntimeError:
             continue
         taken += 1
-        assert (y := ours(x)).dtype == expected.dtype
+        y = ours(x)
+        assert y.dtype == expected.dtype
         assert_near(y, expected, torch.bfloat16)
     assert taken >= len(dtypes)
 

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::F
 
 @pytest.fixture
 def check(weft_device, way):
-    """Takes `job(model, example, x)`. A tracer gets the example, so that what it records must work for another input."""
+    """Takes `job(model, example, x)`. A tracer gets the example, and what it records must work for x."""
 
     def run(job, training=False, dtype=torch.float64):
         model = randomized(every_norm()).to(weft_device, dtype).train(training)

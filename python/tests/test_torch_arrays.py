@@ -30,7 +30,7 @@ def test_a_zero_with_no_memory_is_an_input_only(place):
 
 def test_a_subclass_without_elements_is_refused(place):
     x = torch.ones(4, device=place)
-    with pytest.raises(TypeError, match="weft::copy: input: .*TwoTensor is a tensor subclass"):
+    with pytest.raises(TypeError, match=r"weft::copy: input: .*TwoTensor is a tensor subclass"):
         weft.copy(TwoTensor(x, x)[1:], x[1:])
 
 

@@ -33,7 +33,7 @@ def convert(model: M, fuse: bool = False) -> M:
 
 
 def revert(model: M) -> M:
-    """Undoes `convert` in place, and returns the model. Tools that match exact classes, as TorchScript does, need it."""
+    """Undoes `convert` in place, and returns the model. Tools that match exact classes need it."""
     originals = {ours: theirs for theirs, ours in REPLACEMENTS.items()}
     for module in model.modules():
         unfuse(module)

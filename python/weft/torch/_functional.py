@@ -1,6 +1,7 @@
 """The norms with the signatures of `torch.nn.functional`, and their fused forms."""
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from torch import Tensor
 from torch.nn import functional
@@ -8,7 +9,7 @@ from torch.nn import functional
 from weft.torch import _checks, _pytorch, _rule
 from weft.torch._operators import PLAIN, is_for_weft
 
-_batch_norm: Callable[..., Tensor] = _rule.batch_norm
+_batch_norm = cast(Callable[..., Tensor], _rule.batch_norm)  # It gives None only across ranks.
 
 
 def batch_norm(

@@ -137,7 +137,7 @@ def _fused_class(original: type[nn.Module], edits: tuple[_Edit, ...]) -> type[nn
 
 def _own_norms(module: nn.Module, prefix: str = "") -> dict[str, nn.Module]:
     """The batch norms that only this module can call: its children, and those in its lists."""
-    norms = {}
+    norms: dict[str, nn.Module] = {}
     for name, child in module.named_children():
         if isinstance(child, _FusableBatchNorm):
             norms[prefix + name] = child
@@ -190,7 +190,7 @@ def fuse_children(module: nn.Module) -> dict[str, str]:
         reasons, otherwise = reasons | dict.fromkeys(fusable), NO_RELU
     try:
         if edits:
-            module.__class__ = _fused_class(type(module), tuple(edits))
+            module.__class__ = _fused_class(type(module), tuple(edits))  # type: ignore[arg-type]
     except TypeError as failure:
         return dict.fromkeys(norms, f"{type(module).__name__} cannot be subclassed ({failure})")
     return {name: why for name, norm in norms.items() if (why := reasons.get(norm, otherwise)) is not None}

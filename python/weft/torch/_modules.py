@@ -30,9 +30,9 @@ def _as_leaf(module: nn.Module, x: fx.Proxy, **keywords: object) -> Tensor | Non
     if not isinstance(x.tracer, fx.Tracer) or not (path := x.tracer.path_of_module(module)):
         return None
     given = {name: value for name, value in keywords.items() if value is not None and value is not False}
-    # What its hooks do is in the graph already.
-    node = ("call_method", "forward", (module, x)) if has_hooks(module) else ("call_module", path, (x,))
-    return cast(Tensor, x.tracer.create_proxy(*node, given))
+    if has_hooks(module):  # What they do is in the graph already.
+        return cast(Tensor, x.tracer.create_proxy("call_method", "forward", (module, x), given))
+    return cast(Tensor, x.tracer.create_proxy("call_module", path, (x,), given))
 
 
 class _FusableBatchNorm(_BatchNorm):

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from types import CodeType
+from typing import Any
 
 from weft.torch._between import Between, UnknownError, assignment, count_uses, read, target_of
 from weft.torch._source import Definition
@@ -93,11 +94,11 @@ class Rewriter(ast.NodeTransformer):
     def _source(self, node: ast.expr, holder: str | None) -> ast.expr | None:
         if holder is not None:
             return node if isinstance(node, ast.Name) and node.id == holder else None
-        if isinstance(node, ast.Call) and (given := _plain_arguments(node, 1)):
-            if (name := callee_name(node.func)) in self._roles.norms:
-                self._norm = name
-                return self._help(node, "start", node.func, given[0])
-        return None
+        given = _plain_arguments(node, 1)
+        if not isinstance(node, ast.Call) or not given or callee_name(node.func) not in self._roles.norms:
+            return None
+        self._norm = callee_name(node.func)
+        return self._help(node, "start", node.func, given[0])
 
     def _sum(self, node: ast.expr, holder: str | None) -> ast.expr | None:
         function: list[ast.expr] = []
@@ -140,11 +141,11 @@ class Rewriter(ast.NodeTransformer):
                 result.keywords = node.keywords
                 return result
         elif isinstance(node.func, ast.Attribute) and node.func.attr in ("relu", "relu_"):
-            if _plain_arguments(node, 0) is not None and (y := operand(node.func.value)) is not None:
-                return self._help(node, "relu_method", node.func.attr, y)
+            y = None if node.args or node.keywords else operand(node.func.value)
+            return None if y is None else self._help(node, "relu_method", node.func.attr, y)
         return None
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         if isinstance(node, (*_SCOPES, ast.GeneratorExp)):
             return node
         node = self.generic_visit(node)
@@ -183,11 +184,11 @@ class Rewriter(ast.NodeTransformer):
         edited = [assignment(holder, value, first)]
         for place in range(start + 1, len(block)):
             statement, uses = block[place], count_uses(holder, block[place : place + 1])
-            if uses == 1 and not self._is_read_later(holder, block, start, place):
-                if (last := self._consumer(statement, holder, not has_added)) is not None:
-                    block[start : place + 1] = [*edited, last]
-                    self.fused.add(norm)
-                    return
+            is_last_use = uses == 1 and not self._is_read_later(holder, block, start, place)
+            if is_last_use and (last := self._consumer(statement, holder, not has_added)) is not None:
+                block[start : place + 1] = [*edited, last]
+                self.fused.add(norm)
+                return
             if not has_added and (added := self._add_statement(block, start, place, holder)) is not None:
                 has_added, holder = True, str(target_of(added))
                 edited.append(added)

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.compiler import is_compiling
 
 from weft.torch import _checks, _pytorch
 from weft.torch._checks import Maybe
@@ -13,7 +14,7 @@ _REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, ZeroDivisionError)
 
 
 def _explain(refusal: Exception, name: str, arguments: tuple[Any, ...]) -> bool:
-    """Raises weft's error for bad arguments. Returns whether they are known to be good: a subclass has its own rules."""
+    """Raises weft's error for bad arguments. Returns whether they are known to be good, as a subclass's are not."""
     x = arguments[0]
     if type(x) not in PLAIN or x.is_nested or isinstance(refusal, torch.OutOfMemoryError):
         return False
@@ -74,7 +75,7 @@ def batch_norm(
     activation: str,
     group: str = "",
     batches: Maybe = None,
-) -> Any:
+) -> Maybe:
     """With a `group` it gives None where weft cannot run the call, since PyTorch has only a module for that.
 
     `batches` gains 1, unless the call fails.
@@ -87,8 +88,12 @@ def batch_norm(
     fused = activation if later is None else "none"
     arguments = (x, weight, bias, residual, mean, var, bool(training), number, tensor, batches, eps, fused, group)
     if not group:
-        y: Maybe = run("batch_norm", arguments, eps, number)
-    elif (y := _by_weft("batch_norm", arguments, eps, number) if type(x) in PLAIN else None) is None:
+        y = run("batch_norm", arguments, eps, number)
+    elif type(x) in PLAIN and (shared := _by_weft("batch_norm", arguments, eps, number)) is not None:
+        y = shared
+    else:
         _checks.scalars("batch_norm", eps, number)
+        if type(x) in PLAIN and not is_compiling():
+            _checks.batch_norm(*arguments)
         return None
     return y if later is None else _pytorch.activated(y + later, activation)

@@ -7,6 +7,7 @@ import linecache
 import warnings
 from collections.abc import Iterator
 from types import CodeType, FunctionType
+from typing import TypeGuard
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -22,14 +23,18 @@ def _all_code(code: CodeType) -> Iterator[CodeType]:
             yield from _all_code(constant)
 
 
-def _defines(node: ast.AST, code: CodeType) -> bool:
+def _defines(node: ast.AST, code: CodeType) -> TypeGuard[Definition]:
     if isinstance(node, ast.FunctionDef):
-        return node.name == code.co_name and (node.decorator_list or [node])[0].lineno == code.co_firstlineno
+        first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+        return node.name == code.co_name and first_line == code.co_firstlineno
     return isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno == code.co_firstlineno
 
 
 class Source:
     """`definition` is known to be the function's: it compiles to the very code that the function runs."""
+
+    definition: Definition
+    _tree: ast.Module
 
     def __init__(self, function: FunctionType) -> None:
         self._function, code = function, function.__code__
@@ -40,15 +45,16 @@ class Source:
         except (SyntaxError, ValueError):
             file = ast.Module([], [])
         found = [(top, node) for top in file.body for node in ast.walk(top) if _defines(node, code)]
-        if len(found) != 1:
+        if not found:
             raise NoSourceError(f"the source of {code.co_name} cannot be found")
-        top, node = found[0]
-        assert isinstance(node, Definition)
-        self.definition = node
-        # A file's imports change how it compiles, but a notebook compiles each statement alone.
-        for self._tree in (ast.Module([top], []), file):
-            if self._compiled() == code:
-                return
+        line = found[0][1].lineno
+        for top, self.definition in found:
+            for _, other in found:  # Of several lambdas on one line, only this one keeps the line.
+                other.lineno = line if other is self.definition else line - 1
+            # A file's imports change how it compiles, but a notebook compiles each statement alone.
+            for self._tree in (ast.Module([top], []), file):
+                if self._compiled() == code:
+                    return
         raise NoSourceError(f"the source of {code.co_name} is not what Python runs")
 
     def _compiled(self) -> CodeType | None:

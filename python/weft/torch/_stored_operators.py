@@ -1,4 +1,4 @@
-"""The operators that programs exported with version 0.1.0 name. They are made of today's norms, and so have autograd."""
+"""The operators that programs exported with version 0.1.0 name. They are made of today's norms, with autograd."""
 
 import math
 from collections.abc import Callable, Sequence
