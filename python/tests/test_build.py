@@ -42,7 +42,7 @@ def test_where_the_build_fails_it_warns_once_and_pytorch_runs_the_norms(package,
     assert _operators.compiled() is not None  # The real one, which is put back afterwards.
     monkeypatch.setattr(_build, "load", lambda _, load=_build.load: load(package))
     monkeypatch.setattr(_operators, "on_host", True)
-    monkeypatch.setattr(_operators, "_module", None)
+    monkeypatch.setattr(_operators, "loaded", None)
     monkeypatch.delattr(weft.torch, "_compiled")
     monkeypatch.delitem(sys.modules, "weft.torch._compiled")
     x = torch.randn(3, 4, requires_grad=True)

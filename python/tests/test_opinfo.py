@@ -60,7 +60,9 @@ def test_the_samples(database, weft_device, name, dtype):
                 assert weft_device == "cpu" or got[0].stride() == theirs[0].stride()
                 if name in FUNCTIONS and sample.kwargs.get("eps", 0) >= 0:
                     ours = getattr(weft.torch, name.rpartition(".")[2])
-                    assert_no_worse(outcome(ours, sample, dtype), theirs, exact, dtype)
+                    # With cuDNN, PyTorch loses the update of running statistics that are not contiguous.
+                    count = None if sample is given else 1 + sum(one.is_leaf and one.requires_grad for one in theirs)
+                    assert_no_worse(outcome(ours, sample, dtype)[:count], theirs[:count], exact[:count], dtype)
     assert taken >= 10
 
 

@@ -200,10 +200,10 @@ def test_running_out_of_scratch_is_pytorchs_error(is_enabled):
         weft.torch.enable()
 
     def run():
-        return (functional if is_enabled else weft.torch).batch_norm(x, mean, var, eps=0.0)
+        return (functional if is_enabled else weft.torch).batch_norm(x, mean, var)
 
-    expected = x - 1
-    assert torch.equal(run(), expected)
+    expected = run()
+    assert_near(expected, x - 1)
     torch.cuda.empty_cache()
     room = [torch.empty_like(one) for one in ((x, mean, var) if is_enabled else (x,))]
     del room

@@ -113,8 +113,8 @@ def test_onnx_export(check, way, dynamo, tmp_path):
     reference = pytest.importorskip("onnx.reference")
 
     def job(model, example, x):
-        if not dynamo or (way == "enable" and x.is_cpu):
-            model[6] = nn.Identity()  # Neither the older exporter nor the host's stand-in for CUDA suits RMS norm.
+        if not dynamo or way == "enable" or x.is_cuda:
+            model[6] = nn.Identity()  # PyTorch exports RMS norm only with dynamo, and where it has no fused kernel.
         torch.onnx.export(model, (example,), tmp_path / "model.onnx", input_names=["x"], dynamo=dynamo, verbose=False)
         (y,) = reference.ReferenceEvaluator(str(tmp_path / "model.onnx")).run(None, {"x": x.cpu().numpy()})
         return torch.from_numpy(y)

@@ -54,7 +54,9 @@ inline Tensor decomposed(const norm& call) {
   TORCH_CHECK(call.group.empty(), "weft::batch_norm: this call cannot be synchronized across ranks");
   // ATen's operators would take these, and spoil the running statistics.
   TORCH_CHECK_VALUE(has_valid_scalars(call), "weft: momentum and eps must be finite, and eps not negative");
-  TORCH_CHECK_VALUE(!axes_fit(call) || !has_one_value_in_a_group(call), "weft: there is one value in each group");
+  const bool needs_variance = call.kind == norm_kind::batch || call.kind == norm_kind::instance;
+  TORCH_CHECK_VALUE(!needs_variance || !axes_fit(call) || !has_one_value_in_a_group(call),
+                    "weft: there is one value in each group");
   Tensor result = norm_in_aten(call);
   if (call.batches) call.batches->add_(1);
   if (call.residual) result = result.add(*call.residual);

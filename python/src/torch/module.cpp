@@ -1,9 +1,8 @@
 // The extension module that is built against one version of PyTorch. PyTorch's headers take most of the time to compile
 // it, so it is one translation unit.
-#include <torch/csrc/Exceptions.h>
-#include <torch/csrc/utils/pybind.h>
+#include <pybind11/pybind11.h>
 
-#include "operators.hpp"
+#include "eager.hpp"
 #include "overrides.hpp"
 
 namespace weft::python {
@@ -32,11 +31,13 @@ void register_passes(torch::Library& library) {
 
 template <auto Describe>
 void register_norm(pybind11::module_& module, torch::Library& library, const char* name, const char* arguments) {
-  using ways = ways_to_call<Describe>;
   library.def(c10::str(name, "(", arguments, ") -> Tensor").c_str());
-  library.impl(name, torch::dispatch(DispatchKey::CompositeImplicitAutograd, &ways::as_operator));
-  for (const DispatchKey key : decomposing_keys) library.impl(name, torch::dispatch(key, &ways::as_operator));
-  module.def(name, torch::wrap_pybind_function(&ways::template if_possible<pybind11::gil_scoped_release>));
+  library.impl(name, torch::dispatch(DispatchKey::CompositeImplicitAutograd, &composite<Describe>::kernel));
+  for (const DispatchKey key : decomposing_keys) library.impl(name, torch::dispatch(key, &composite<Describe>::kernel));
+  // Python's own way to cast a function of another signature.
+  const auto function = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&eager_function<Describe>));
+  static PyMethodDef methods[] = {{name, function, METH_FASTCALL, nullptr}, {}};
+  if (PyModule_AddFunctions(module.ptr(), methods) != 0) throw pybind11::error_already_set();
 }
 
 /// Importing registers nothing, since the module is also built where weft._native is not yet installed.

@@ -97,9 +97,7 @@ inline bool is_like(const Tensor& tensor, const Tensor& input) {
 }
 
 inline bool has_one_value_in_a_group(const norm& call) {
-  if (call.kind == norm_kind::batch && call.group.empty())
-    return call.input.sym_numel() == call.input.sym_size(1) && call.input.sym_numel() != 0;
-  return call.kind == norm_kind::instance && call.input.sym_numel() == call.group_count() && call.group_count() != 0;
+  return call.input.sym_numel() == call.group_count() && call.input.sym_numel() != 0;
 }
 
 inline bool has_valid_scalars(const norm& call) {
@@ -140,7 +138,10 @@ inline bool fits(const norm& call) {
   if (call.residual && !is_like(*call.residual, input)) return false;
   const maybe& blend = call.device_momentum;
   if (blend && (blend->dim() != 0 || blend->scalar_type() != full_type(input))) return false;
-  return has_valid_scalars(call) && !has_one_value_in_a_group(call);
+  // One value in a group is an error in some norms. In others the gradient is zero, which PyTorch gives exactly.
+  const bool subtracts_own_mean =
+      call.kind != norm_kind::rms && call.kind != norm_kind::frozen_batch && call.group.empty();
+  return has_valid_scalars(call) && !(subtracts_own_mean && has_one_value_in_a_group(call));
 }
 
 }  // namespace weft::python

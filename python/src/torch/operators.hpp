@@ -123,30 +123,14 @@ inline bool can_run(const norm& call) {
 inline Tensor run(const norm& call) { return std::get<0>(dispatch_forward(call, layout_of_output(call), false)); }
 
 template <auto Describe>
-struct ways_to_call;
+struct composite;
 
+/// The operator's kernel, for one of the functions above.
 template <class... Arguments, norm (*Describe)(Arguments...)>
-struct ways_to_call<Describe> {
-  static Tensor as_operator(Arguments... arguments) {
+struct composite<Describe> {
+  static Tensor kernel(Arguments... arguments) {
     const norm call = under_autocast(Describe(arguments...));
     return can_run(call) ? run(call) : decomposed(call);
-  }
-
-  /// For eager calls, which Python's way to an operator would slow by microseconds. Where weft cannot run the call it
-  /// writes nothing and gives nothing, and the caller turns to `torch.nn.functional`, which every subclass knows.
-  template <class Unlock>
-  static maybe if_possible(Arguments... arguments) {
-    norm call = Describe(arguments...);
-    if (call.has_tensor(is_wrapper) || is_transforming()) return {};
-    call = under_autocast(std::move(call));
-    if (!can_run(call)) return {};
-    const Unlock unlocked;
-    try {
-      return run(call);
-    } catch (const error& failure) {
-      if (is_refusal(failure)) return {};
-      throw;
-    }
   }
 };
 

@@ -12,13 +12,17 @@ PLAIN = (Tensor, nn.Parameter)
 # PyTorch is faster on the CPU. The tests set this, to send CPU tensors through the operators to the host executor.
 on_host = False
 
-_module: Any = None
+# The extension module, once a call has needed it. Its functions are the operators, for eager calls.
+loaded: Any = None
 
 
 def compiled() -> Any:
     """The extension module, or None if it cannot be built."""
+    global loaded
     from weft.torch import _compiled
 
+    if not is_dynamo_compiling():
+        loaded = _compiled.module
     return _compiled.module
 
 
@@ -37,15 +41,9 @@ def _are_for_pytorch(arguments: tuple[object, ...]) -> bool:
     return get_proxy_mode() is not None
 
 
-def operators_for(arguments: tuple[object, ...]) -> Any:
-    """What has a function for each norm, or None. Such a function too may give None, for a call that it cannot run."""
-    global _module
-    if is_dynamo_compiling() or has_torch_function(arguments):
-        # torch.compile, and a mode such as that of `with torch.device(...)`, must see an operator.
-        return None if _are_for_pytorch(arguments) or compiled() is None else torch.ops.weft
-    if _module is None:
-        _module = compiled()
-    return _module
+def is_watched(arguments: tuple[object, ...]) -> bool:
+    """Whether the call must be an operator's: for `torch.compile`, or a mode such as `with torch.device(...)`."""
+    return (is_compiling() or has_torch_function(arguments)) and not _are_for_pytorch(arguments)
 
 
 def enable() -> None:
@@ -54,12 +52,11 @@ def enable() -> None:
     It holds for every model and thread of this process, until `disable`. Only speed and rounding change. Call either
     function while no other thread runs a norm.
     """
-    global _module
-    if (on_host or torch.version.cuda) and (_module := compiled()) is not None:
-        _module.enable(on_host)
+    if (on_host or torch.version.cuda) and compiled() is not None:
+        loaded.enable(on_host)
 
 
 def disable() -> None:
     """Gives PyTorch's norms their own kernels back. A graph that was recorded before can still run its backward."""
-    if _module is not None:
-        _module.disable()
+    if loaded is not None:
+        loaded.disable()

@@ -4,11 +4,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.compiler import is_compiling
+from torch.compiler import is_compiling, is_dynamo_compiling
 
-from weft.torch import _checks, _pytorch
+from weft.torch import _checks, _operators, _pytorch
 from weft.torch._checks import Maybe
-from weft.torch._operators import PLAIN, is_for_weft, operators_for
+from weft.torch._operators import PLAIN, is_for_weft
 
 _REFUSALS = (RuntimeError, ValueError, TypeError, IndexError, ZeroDivisionError)
 
@@ -27,11 +27,12 @@ def _explain(refusal: Exception, name: str, arguments: tuple[Any, ...]) -> bool:
 
 def _by_weft(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float) -> Maybe:
     """None if it cannot, and then nothing has been written."""
-    operators = operators_for(arguments)
-    if operators is None:
-        return None
+    y: Maybe = None
     try:
-        y: Maybe = getattr(operators, name)(*arguments)
+        if not is_dynamo_compiling() and (module := _operators.loaded or _operators.compiled()) is not None:
+            y = getattr(module, name)(*arguments)
+        if y is None and _operators.is_watched(arguments) and _operators.compiled() is not None:
+            y = getattr(torch.ops.weft, name)(*arguments)
     except _REFUSALS as refusal:
         _checks.scalars(name, eps, momentum)
         _explain(refusal, name, arguments)
