@@ -1,5 +1,5 @@
 # libFuzzer steers by the branches of the checks and the planners. The GPU is the stand-in of the C API's tests.
-foreach(target IN ITEMS weft weft_any weft_c_objects)
+foreach(target IN ITEMS weft_core weft weft_any weft_c_objects)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=fuzzer-no-link>)
 endforeach()
 

@@ -162,19 +162,19 @@ std::optional<resident_plan> plan_resident(const problem& work, const normalize_
   if (product(work.shape) == 0) return {};
   const planner tables(work, counts, kernels);
   const team_limits limits = team_limits_of(kernels, device, independent_blocks);
-  const std::optional<candidate> plain = tables.as_it_is();
-  const std::optional<candidate> with_fold = tables.with_fold();
+  std::vector<candidate> candidates;
+  for (const std::optional<candidate>& one : {tables.as_it_is(), tables.with_fold()}) {
+    if (one) candidates.push_back(*one);
+  }
   std::vector<plan_option> options;
-  for (const std::optional<candidate>* one : {&plain, &with_fold}) {
-    if (!*one) continue;
-    for (const arrangement& teams : arrangements_of((*one)->sizes, limits))
-      options.push_back({(*one)->sizes, limits, teams});
+  for (const candidate& one : candidates) {
+    for (const arrangement& teams : arrangements_of(one.sizes, limits)) options.push_back({one.sizes, limits, teams});
   }
   const plan_override::chooser* const choose = plan_override::current();
   const plan_option* const chosen = choose != nullptr ? (*choose)(options) : best_option(options, {});
   if (chosen == nullptr) return {};
   resident_plan plan = plan_for(chosen->sizes, limits, chosen->teams);
-  tables.describe((chosen->sizes.fold == 1 ? plain : with_fold).value(), plan, operands);
+  tables.describe(chosen->sizes.fold == 1 ? candidates.front() : candidates.back(), plan, operands);
   return plan;
 }
 
