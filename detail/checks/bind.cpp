@@ -190,7 +190,58 @@ void lay_out_per_group(const problem& work, operand& one) {
   }
 }
 
+/// One that reduces nothing may replace an input, as a plain output may.
+void lay_out_totals(const problem& work, std::span<operand> views, std::span<const total_facts> totals) {
+  std::size_t next = 0;
+  for (const total_facts& total : totals) {
+    const operand* first = nullptr;
+    for (operand& one : views.subspan(next, total.views)) {
+      one.name = "reducing output";
+      one.number = views.size() == 1 ? -1 : static_cast<int>(next);
+      one.written = true;
+      ++next;
+      if (one.in_memory() && !broadcast_strides(one.own, work.shape)) {
+        fail(error_code::bad_shape, work.op, one, " with shape ", one.own.shape,
+             " does not broadcast to the op's shape ", work.shape);
+      }
+      lay_out(work, one);
+      bound_strides(work, one);
+      if (!one.in_memory()) continue;
+      if (first == nullptr) first = &one;
+      if (one.own.shape != first->own.shape) {
+        fail(error_code::bad_shape, work.op, one, " has shape ", one.own.shape, ", but ", *first,
+             ", of the same reducer, has shape ", first->own.shape);
+      }
+      const problem reduction{work.op, {}, 0, work.shape, axes_reduced_by(work, one)};
+      if (total.needs_elements) require_elements(reduction);
+      one.role = reduction.reduced == 0 ? operand_role::per_element : operand_role::total;
+    }
+  }
+}
+
 }  // namespace
+
+std::size_t views_of(std::span<const total_facts> totals) {
+  std::size_t count = 0;
+  for (const total_facts& one : totals) count += one.views;
+  return count;
+}
+
+unsigned axes_reduced_by(const problem& work, const operand& total) {
+  const dims& own = total.own.shape;
+  const std::int64_t added = work.shape.size() - own.size();
+  unsigned bits = 0;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (work.shape[axis] != 1 && (axis < added || own[axis - added] == 1)) bits |= 1U << axis;
+  }
+  return bits;
+}
+
+operand ordinal_in(const problem& work) {
+  operand position = computed_operand(operand_kind::ordinal);
+  lay_out(work, position);
+  return position;
+}
 
 problem bind_map(const char* op, std::span<operand> operands, int outputs, const dims& shape) {
   name_operands(operands, outputs);
@@ -232,11 +283,21 @@ problem bind_reduce(const char* op, std::span<operand> operands, int outputs, co
   return work;
 }
 
-problem bind_normalize(const char* op, std::span<operand> operands, const normalize_counts& counts, const axes& reduced,
-                       bool needs_elements) {
-  const std::span<operand> elements = operands.subspan(counts.per_group());
-  problem work = bind_map(op, elements, static_cast<int>(counts.outputs),
-                          counts.outputs > 0 ? elements[0].own.shape : common_shape(op, elements));
+problem bind_reducing_map(const char* op, std::span<operand> operands, std::size_t elements,
+                          std::span<const total_facts> totals) {
+  const std::span<operand> mapped = operands.first(operands.size() - views_of(totals));
+  name_operands(mapped.subspan(elements), 0);
+  problem work =
+      bind_map(op, mapped, static_cast<int>(elements), elements > 0 ? mapped[0].own.shape : common_shape(op, mapped));
+  lay_out_totals(work, operands.subspan(mapped.size()), totals);
+  work.operands = operands;
+  return work;
+}
+
+problem bind_normalize(const char* op, std::span<operand> operands, const normalize_form& form) {
+  const auto& [counts, reduced, needs_elements, totals] = form;
+  const std::span<operand> elements = operands.subspan(counts.per_group(), counts.per_element());
+  problem work = bind_reducing_map(op, operands.subspan(counts.per_group()), counts.outputs, totals);
   const axis_selection& selection = selection_of(reduced);
   if (selection.by == axis_selection::rule::broadcast)
     fail(error_code::invalid_argument, op, "broadcast_axes is for reduce");

@@ -28,9 +28,21 @@ problem bind_map(const char* op, std::span<operand> operands, int outputs, const
 /// written is an output with the inputs' shape.
 problem bind_reduce(const char* op, std::span<operand> operands, int outputs, const axes& reduced, bool needs_elements);
 
+/// The operands are `elements` outputs, the inputs, and the views of `totals`. With no such output, the inputs
+/// broadcast against each other.
+problem bind_reducing_map(const char* op, std::span<operand> operands, std::size_t elements,
+                          std::span<const total_facts> totals);
+
 /// Broadcasts the inputs to the outputs' shape, or with no outputs against each other, and lays the per-group operands
 /// along the kept axes. The problem's `outputs` are the per-group operands.
-problem bind_normalize(const char* op, std::span<operand> operands, const normalize_counts& counts, const axes& reduced,
-                       bool needs_elements);
+problem bind_normalize(const char* op, std::span<operand> operands, const normalize_form& form);
+
+std::size_t views_of(std::span<const total_facts> totals);
+
+/// A bit for each axis of more than one element along which a total's view broadcasts.
+unsigned axes_reduced_by(const problem& work, const operand& total);
+
+/// The position that `argmin` and `argmax` take.
+operand ordinal_in(const problem& work);
 
 }  // namespace weft::detail

@@ -27,7 +27,9 @@ device_facts read_facts(int ordinal, const char* op) {
       .has_cooperative_launch = attribute(cudaDevAttrCooperativeLaunch) != 0,
       .grid = {attribute(cudaDevAttrMaxGridDimX), attribute(cudaDevAttrMaxGridDimY), attribute(cudaDevAttrMaxGridDimZ)},
       .reads_pageable_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0,
-      .has_memory_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0};
+      .has_memory_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0,
+      // The clock is in kHz, and the bus moves its bits twice in a cycle.
+      .bytes_per_ns = attribute(cudaDevAttrMemoryClockRate) * 2e-6 * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8};
 }
 
 }  // namespace

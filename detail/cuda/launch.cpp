@@ -60,6 +60,12 @@ class kernel_launch {
     return true;
   }
 
+  int clusters_at_once() {
+    const unsigned cluster_size = request_.cluster_size.value_or(1);
+    opt_in(cluster_size);
+    return clusters_held(cluster_size);
+  }
+
  private:
   [[nodiscard]] bool is_recent() const { return facts_.architecture >= 90; }
   [[nodiscard]] bool needs_large_shared() const {
@@ -104,13 +110,16 @@ class kernel_launch {
 
   /// Whether the stream's SMs hold `wanted` clusters of this size at once. They may be only part of the device.
   bool holds(unsigned wanted, unsigned cluster_size) {
-    if (!is_recent()) return true;
+    return !is_recent() || static_cast<unsigned>(clusters_held(cluster_size)) >= wanted;
+  }
+
+  int clusters_held(unsigned cluster_size) {
     add(cudaLaunchAttributeClusterDimension).clusterDim = {cluster_size, 1, 1};
     int clusters = 0;
     const cudaError_t status = cudaOccupancyMaxActiveClusters(&clusters, request_.kernel, &config_);
     --config_.numAttrs;
     if (status != cudaSuccess) (void)cudaGetLastError();
-    return static_cast<unsigned>(clusters) >= wanted;
+    return clusters;
   }
 
   const gpu& on_;
@@ -130,6 +139,11 @@ bool launch(const gpu& on, const char* op, const planned_launch& planned, job_by
   std::ranges::copy(planned.words, words.begin());
   for (const named_address& one : planned.addresses) words[one.word] += origins[one.origin];
   return kernel_launch(on, op, planned.request).start(job.data, words.data());
+}
+
+int clusters_at_once(const char* op, const launch_request& request) {
+  // The null stream stands for the whole device, so that the plan, and with it the bits, do not depend on a stream.
+  return kernel_launch(gpu{}, op, request).clusters_at_once();
 }
 
 }  // namespace weft::detail

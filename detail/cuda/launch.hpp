@@ -39,4 +39,7 @@ struct planned_launch {
 bool launch(const gpu& on, const char* op, const planned_launch& planned, job_bytes job,
             std::span<const std::uint64_t> origins);
 
+/// How many clusters of such a launch the current device runs at once.
+int clusters_at_once(const char* op, const launch_request& request);
+
 }  // namespace weft::detail

@@ -20,6 +20,7 @@ struct device_facts {
   grid_limits grid{};
   bool reads_pageable_memory = false;
   bool has_memory_pools = false;
+  double bytes_per_ns = 0;  ///< the memory's peak
 };
 
 struct kernel_facts {

@@ -1,5 +1,6 @@
 #include "strip_buffers.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
 #include <weft/engine/core/convert.hpp>
@@ -38,6 +39,16 @@ void convert_elements(strip floats, strip narrow, int count, dtype type, bool to
 strip_buffers::strip_buffers(std::span<const operand> operands, const strip_format* formats, int most)
     : operands_(operands), formats_(formats), length_(most) {
   while (!lay_out()) length_ /= 2;
+  // An element may be larger than all the buffers, so these are on the heap.
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!operands[i].discarded) continue;
+    const std::size_t alignment = std::max(static_cast<std::size_t>(operands[i].alignment), alignof(float));
+    const std::size_t bytes =
+        std::max(static_cast<std::size_t>(operands[i].element_size), sizeof(float)) * static_cast<std::size_t>(length_);
+    std::size_t space = bytes + alignment;
+    void* first = discarded_.emplace_back(space).data();
+    buffers_[i].data = static_cast<std::byte*>(std::align(alignment, bytes, first, space));
+  }
 }
 
 /// A single element is an array where it lies, so at length 1 only floats need room.
@@ -48,7 +59,7 @@ bool strip_buffers::lay_out() {
   for (std::size_t i = 0; i < operands_.size(); ++i) {
     const bool as_float = formats_[i].as_float;
     const std::size_t size = as_float ? sizeof(float) : static_cast<std::size_t>(operands_[i].element_size);
-    const bool needed = as_float || (formats_[i].is_array && length_ > 1);
+    const bool needed = !operands_[i].discarded && (as_float || (formats_[i].is_array && length_ > 1));
     const std::size_t bytes = needed ? size * static_cast<std::size_t>(length_) : 0;
     const std::size_t alignment = as_float ? alignof(float) : static_cast<std::size_t>(operands_[i].alignment);
     if (needed && std::align(alignment, bytes, next, left) == nullptr) return false;
@@ -65,7 +76,7 @@ const strip* strip_buffers::open(const strip_list& in_memory, int count) {
     const strip_format& format = formats_[i];
     const auto size = static_cast<std::size_t>(operands_[i].element_size);
     const strip& home = in_memory[i];
-    if (!format.as_float && (!format.is_array || home.step == size || count == 1)) {
+    if (!operands_[i].discarded && !format.as_float && (!format.is_array || home.step == size || count == 1)) {
       given_.push_back(home);
       continue;
     }
@@ -82,7 +93,7 @@ const strip* strip_buffers::open(const strip_list& in_memory, int count) {
 
 void strip_buffers::close(const strip_list& in_memory, int count) const {
   for (std::size_t i = 0; i < operands_.size(); ++i) {
-    if (!operands_[i].written || given_[i].first == in_memory[i].first) continue;
+    if (!operands_[i].written || operands_[i].discarded || given_[i].first == in_memory[i].first) continue;
     formats_[i].as_float
         ? convert_elements(given_[i], in_memory[i], count, formats_[i].stored, true)
         : move_elements(in_memory[i], given_[i], count, static_cast<std::size_t>(operands_[i].element_size));

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 #include <weft/engine/plan/calls.hpp>
 
 #include "../support/short_list.hpp"
@@ -13,7 +14,7 @@ namespace weft::detail {
 
 using strip_list = short_list<strip, max_operands + 1>;
 
-/// Elements that are not adjacent, or are wanted as floats, pass through a buffer.
+/// Elements that are not adjacent, are wanted as floats, or are not to be stored, pass through a buffer.
 class strip_buffers {
  public:
   /// Strips will have `most` elements, or fewer if the buffers would be too large.
@@ -41,6 +42,7 @@ class strip_buffers {
   int length_;
   short_list<buffer, max_operands + 1> buffers_;
   strip_list given_;
+  std::vector<std::vector<std::byte>> discarded_;
   std::byte memory_[tuning::host_buffer_bytes];
 };
 

@@ -6,7 +6,7 @@
 namespace weft::detail {
 
 template <class... Ts>
-struct type_list {
+struct dtype_choice {
   static bool has(dtype type) { return ((type == dtype_of<Ts>) || ...); }
 
   template <class F>
@@ -15,7 +15,7 @@ struct type_list {
   }
 };
 
-using any_types = type_list<__half, __nv_bfloat16, float, double, std::int32_t, std::int64_t, std::uint8_t>;
+using any_types = dtype_choice<__half, __nv_bfloat16, float, double, std::int32_t, std::int64_t, std::uint8_t>;
 
 template <class On>
 std::size_t run_op(const On& on, const request& wanted, const arithmetic_args& args);

@@ -21,6 +21,7 @@ std::string describe(const launch_config& launch) {
 std::string describe(const operand& one, const operand_plan& plan, int width) {
   if (one.kind == operand_kind::scalar) return text("  ", one, ": a scalar\n");
   if (!one.in_memory()) return text("  ", one, ": computed\n");
+  if (one.discarded) return text("  ", one, ": left to another pass\n");
   std::string how = text(width * one.element_size, "-byte accesses");
   if (plan.mode == access::splat) how = "one element for each vector";
   if (plan.mode == access::gather) how = "gathered element by element";
@@ -31,7 +32,7 @@ std::string describe_tiles(const problem& work, std::span<const tile_operand> op
   std::string result;
   for (std::size_t i = 0; i < operands.size(); ++i) {
     const operand& one = work.operands[i];
-    if (is_copied(one)) {
+    if (is_copied(one) && !one.discarded) {
       result += text("  ", one, ": through shared memory, 16-byte accesses in runs of ",
                      operands[i].copy.run_bytes.usual, " bytes\n");
     } else {
@@ -88,12 +89,26 @@ std::string explain(const problem& work, const resident_plan& plan) {
   if (plan.joined_by == teamwork::cluster) team = text("a cluster of ", plan.team.value, " blocks");
   if (plan.joined_by == teamwork::grid)
     team = text(plan.team.value, " blocks of a cooperative grid that meet ", plan.finishes_all() ? "once" : "twice");
-  const char* const rows = plan.short_rows ? "short rows" : (plan.fringe > 0 ? "rows with a fringe" : "rows");
+  const char* const rows =
+      plan.pinned_rows > 0 ? "rows with threads of their own" : (plan.fringe > 0 ? "rows with a fringe" : "rows");
   return text(heading(work), "  one kernel, ", describe(plan.launch), "\n  ", plan.slabs, " slabs of ",
               plan.slab_groups, " groups in ", plan.crosswise ? "columns" : rows, ", ", team, " for each\n  ",
               plan.kept == plan.batches
                   ? "memory is read once\n"
                   : text(plan.batches - plan.kept, " of ", plan.batches, " batches are read again\n"));
+}
+
+std::string explain(const problem& work, const rows_plan& plan, const launch_config& launch) {
+  return text(heading(work), "  one kernel, ", describe(launch), "\n  ", plan.rows.size, " rows in registers, ",
+              plan.lanes.value << plan.team_bits, " threads on each",
+              plan.team_bits > 0 ? text(", in a cluster of ", 1 << plan.team_bits, " blocks") : "",
+              plan.stages > 0 ? text(", which go through segments of ", plan.segment, " rows") : "",
+              "\n  memory is read once\n");
+}
+
+std::string explain(const cell_merging& merging) {
+  return text("  a second kernel merges ", merging.plan.partials.size,
+              " partial states for each element of the totals, from ", merging.bytes, " bytes of scratch\n");
 }
 
 std::string explain_two_passes(const problem& work) {

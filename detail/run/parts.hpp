@@ -10,6 +10,16 @@
 
 namespace weft::detail {
 
+using operand_list = short_list<operand, max_operands + 1>;
+
+inline operand_list concatenated(std::span<const operand_span> parts) {
+  operand_list operands;
+  for (const operand_span part : parts) {
+    for (const operand& one : part) operands.push_back(one);
+  }
+  return operands;
+}
+
 /// Checks the memory behind bound operands if the request asks for that. To measure, it forgets their addresses.
 template <class On>
 void check_for(const On& on, const request& wanted, std::span<operand> operands) {

@@ -44,7 +44,7 @@ plan_key::plan_key(const gpu& on, const problem& work, const void* kernel) {
   for (const std::int64_t extent : work.shape) words_.push_back(extent);
   for (const operand& one : work.operands) {
     words_.push_back(one.element_size);
-    words_.push_back(static_cast<std::int64_t>(one.kind) * tuning::sector_bytes +
+    words_.push_back((2 * static_cast<std::int64_t>(one.kind) + std::int64_t{one.discarded}) * tuning::sector_bytes +
                      static_cast<std::int64_t>(address_of(one) % tuning::sector_bytes));
     for (const std::int64_t stride : one.strides) words_.push_back(stride);
   }

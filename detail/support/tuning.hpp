@@ -103,6 +103,9 @@ inline constexpr std::int64_t min_bytes_per_folded_state = 48;
 /// Blocks have from this many threads to `heavy_resident_threads`. Neither smaller nor larger ones were faster.
 inline constexpr int least_resident_block = 128;
 
+/// Lengthwise, a column gets a thread for this many vectors at least, until it has a warp.
+inline constexpr int lengthwise_vectors = 16;
+
 /// The clusters that are tried, and the largest that needs no opt-in.
 inline constexpr int cluster_sizes[] = {2, 3, 4, 6, 8, 12, 16};
 inline constexpr int portable_cluster = 8;
@@ -113,6 +116,22 @@ inline constexpr int large_cluster_shared_bytes = 200 * 1024;
 
 /// A thread reads letters one after another, so beyond this many a second exchange is faster.
 inline constexpr int letters_per_thread = 2;
+
+/// A row has at least this many threads, if it has the vectors, so that a warp's accesses are whole sectors.
+inline constexpr int least_row_lanes = 4;
+
+/// Rings hold loads for this long at the memory's peak, which is 31 KiB for each SM of an H100. More make it slower.
+inline constexpr double ring_nanoseconds = 1250;
+
+/// Cells may take half the bytes of the largest view, but always the first of these and never more than the second.
+inline constexpr double free_cells_bytes = 8e6;
+inline constexpr double max_cells_bytes = 30e6;
+
+/// One block merges all the cells of a group, and beyond this many a second pass is faster.
+inline constexpr double max_partial_cells = 131'072;
+
+/// Crosswise, a thread adds each step to its totals without a merge, so this bounds their rounding error.
+inline constexpr int max_steps_with_totals = 1024;
 
 // --- host
 

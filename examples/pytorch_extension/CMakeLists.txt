@@ -9,7 +9,7 @@ endforeach()
 
 add_library(pytorch_extension MODULE extension.cpp broadcast_sum.cu)
 target_include_directories(pytorch_extension SYSTEM PUBLIC ${torch_includes})
-target_link_libraries(pytorch_extension PRIVATE square3 ${torch_libraries})
+target_link_libraries(pytorch_extension PRIVATE square3 weft::weft ${torch_libraries})
 # As torch.utils.cpp_extension builds: with the half types' operators and conversions switched off.
 target_compile_definitions(pytorch_extension PRIVATE
   _GLIBCXX_USE_CXX11_ABI=${torch_abi}

@@ -1,6 +1,7 @@
 // Elementwise ops: out[i] = f(in[i]...), for any shapes, layouts and element types.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <weft/engine/map/accept.hpp>
 #include <weft/engine/map/call.cuh>
@@ -19,12 +20,13 @@ namespace weft {
 /// An input is a view, which broadcasts to that shape by NumPy's rules, `along(...)`, `index(...)`,
 /// `flat_index()` or a scalar.
 /// fp16, bf16 and fp8 reach `f` as float, and the result is rounded once, on store. `f` must be pure.
-/// An output may be exactly one of the inputs; any other overlap is an error. A map needs no scratch memory.
+/// An output may be exactly one of the inputs; any other overlap is an error. With `weft/reduce.cuh` an output may also
+/// be `reduce_into(...)`, and only then does a map need scratch memory.
 /// If a check fails, it throws `weft::error` and writes nothing.
 template <detail::executor On, class Out, class F, class... Inputs>
 void map(const On& on, const Out& out, const F& f, const Inputs&... inputs) {
   if constexpr (detail::accept_map<On, Out, F, Inputs...>()) {
-    detail::call_map(on, {"map"}, detail::as_outputs(out), f, inputs...);
+    call_map(on, detail::request{"map"}, detail::as_outputs(out), f, inputs...);
   }
 }
 
@@ -37,12 +39,23 @@ void copy(const On& on, const Out& out, const Input& input) {
   }
 }
 
+/// As `reduce_scratch_bytes`, for the arguments of `map`.
+template <detail::executor On, class Out, class F, class... Inputs>
+std::size_t map_scratch_bytes(const On& on, const Out& out, const F& f, const Inputs&... inputs) {
+  if constexpr (detail::accept_map<On, Out, F, Inputs...>()) {
+    return detail::scratch_to_provide(
+        call_map(on, detail::request{"map", detail::purpose::measure}, detail::as_outputs(out), f, inputs...));
+  } else {
+    return 0;
+  }
+}
+
 /// Makes the checks of `map`, and returns its plan as text for people to read. It runs nothing.
 template <detail::executor On, class Out, class F, class... Inputs>
 std::string explain_map(const On& on, const Out& out, const F& f, const Inputs&... inputs) {
   std::string text;
   if constexpr (detail::accept_map<On, Out, F, Inputs...>()) {
-    detail::call_map(on, {"map", detail::purpose::check, &text}, detail::as_outputs(out), f, inputs...);
+    call_map(on, detail::request{"map", detail::purpose::check, &text}, detail::as_outputs(out), f, inputs...);
   }
   return text;
 }

@@ -1,4 +1,4 @@
-// A map and a reduction of its values, in one pass over memory.
+// A map and a reduction of its values, in one pass over memory. It is `map` with a `reduce_into` whose axes are named.
 #pragma once
 
 #include <cstddef>
@@ -17,8 +17,8 @@ template <detail::executor On, class Elements, class Totals, class F, class Redu
 void map_reduce(const On& on, const Elements& elements, const Totals& totals, const F& f, const Reducer& reducer,
                 const axes& reduced, const Inputs&... inputs) {
   if constexpr (detail::accept_map_reduce<Elements, Totals, F, Reducer, Inputs...>()) {
-    detail::call_map_reduce(on, {"map_reduce"}, detail::as_outputs(elements), detail::as_outputs(totals), f, reducer,
-                            reduced, inputs...);
+    const auto out = detail::with_total(detail::as_outputs(elements), reducer, detail::as_outputs(totals));
+    detail::call_map_reduce(on, {"map_reduce"}, out, f, reduced, inputs...);
   }
 }
 
@@ -27,9 +27,9 @@ template <detail::executor On, class Elements, class Totals, class F, class Redu
 std::size_t map_reduce_scratch_bytes(const On& on, const Elements& elements, const Totals& totals, const F& f,
                                      const Reducer& reducer, const axes& reduced, const Inputs&... inputs) {
   if constexpr (detail::accept_map_reduce<Elements, Totals, F, Reducer, Inputs...>()) {
-    return detail::scratch_to_provide(detail::call_map_reduce(on, {"map_reduce", detail::purpose::measure},
-                                                              detail::as_outputs(elements), detail::as_outputs(totals),
-                                                              f, reducer, reduced, inputs...));
+    const auto out = detail::with_total(detail::as_outputs(elements), reducer, detail::as_outputs(totals));
+    return detail::scratch_to_provide(
+        detail::call_map_reduce(on, {"map_reduce", detail::purpose::measure}, out, f, reduced, inputs...));
   } else {
     return 0;
   }

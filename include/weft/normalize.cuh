@@ -15,8 +15,8 @@ namespace weft {
 ///
 ///     weft::normalize(on, y, weft::summarize(weft::logsumexp{}, {-1}, x), weft::per_element(subtract_and_exp{}));
 ///
-/// `out` is as for `map`, and the inputs broadcast to its shape. The functors are named functors, or on the host any
-/// lambdas. If a check fails, it throws `weft::error` and writes nothing.
+/// `out` is as for `map`, `reduce_into` included, and the inputs broadcast to its shape. The functors are named
+/// functors, or on the host any lambdas. If a check fails, it throws `weft::error` and writes nothing.
 template <detail::executor On, class Out, class... Steps>
 void normalize(const On& on, const Out& out, const Steps&... steps) {
   if constexpr (detail::accept_normalize<Out>()) {

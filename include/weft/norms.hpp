@@ -24,6 +24,9 @@ struct layer_norm_args {
   any_view save_invstd{};
   double eps = 1e-5;
   std::int64_t normalized_axes = 1;  ///< how many of the last axes
+  any_const_view residual{};         ///< it is added to the input, and the sum rounded to their dtype
+  any_view sum{};                    ///< that sum, if there is a residual
+  double weight_offset = 0;          ///< the scale is this plus the weight
 };
 
 struct layer_norm_backward_args {
@@ -36,6 +39,8 @@ struct layer_norm_backward_args {
   any_view grad_weight{};
   any_view grad_bias{};
   std::int64_t normalized_axes = 1;  ///< how many of the last axes
+  any_const_view grad_sum{};         ///< it is added to `grad_input`. After a residual, `input` is the sum
+  double weight_offset = 0;
 };
 
 struct rms_norm_args {
@@ -45,6 +50,9 @@ struct rms_norm_args {
   any_view save_invstd{};
   double eps = 1e-5;
   std::int64_t normalized_axes = 1;  ///< how many of the last axes
+  any_const_view residual{};         ///< it is added to the input, and the sum rounded to their dtype
+  any_view sum{};                    ///< that sum, if there is a residual
+  double weight_offset = 0;          ///< the scale is this plus the weight
 };
 
 struct rms_norm_backward_args {
@@ -55,6 +63,8 @@ struct rms_norm_backward_args {
   any_view grad_input{};
   any_view grad_weight{};
   std::int64_t normalized_axes = 1;  ///< how many of the last axes
+  any_const_view grad_sum{};         ///< it is added to `grad_input`. After a residual, `input` is the sum
+  double weight_offset = 0;
 };
 
 struct group_norm_args {

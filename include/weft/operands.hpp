@@ -70,12 +70,12 @@ detail::outputs<detail::adding<T>> add_to(const view<T>& output) {
   return {{{output.data(), layout_of(output)}}};
 }
 
-/// Up to eight outputs: views, `rounded(...)` or `add_to(...)`. The functor or `finish` returns an aggregate with a
-/// member for each.
+/// Up to eight outputs: views, `rounded(...)`, `add_to(...)` or `reduce_into(...)`. The functor or `finish` returns an
+/// aggregate with a member for each.
 template <class... Outs>
 auto outs(const Outs&... each) {
   static_assert(sizeof...(Outs) >= 1 && sizeof...(Outs) <= 8, "weft::outs takes one to eight views");
-  return detail::joined(detail::as_outputs(each)...);
+  return detail::joined(detail::as_part(each)...);
 }
 
 /// The axes to reduce, from braces or a run-time range. None reduces nothing; a repeated one is an error.

@@ -5,6 +5,7 @@
 #include <string>
 #include <weft/engine/reduce/accept.hpp>
 #include <weft/engine/reduce/call.cuh>
+#include <weft/engine/reduce/reducing_map.cuh>
 #include <weft/executor.hpp>
 #include <weft/operands.hpp>
 #include <weft/reducers.hpp>
@@ -33,6 +34,21 @@ void reduce(const On& on, const Out& out, const Reducer& reducer, const axes& re
   if constexpr (detail::accept_reduce<Out, Reducer, Inputs...>()) {
     detail::call_reduce(on, {"reduce"}, detail::as_outputs(out), reducer, reduced, inputs...);
   }
+}
+
+/// An output of `map` or `normalize` that reduces. `out` broadcasts to the op's shape, and takes the reduction of the
+/// functor's member along the axes on which it does.
+///
+///     weft::map(on, weft::outs(da, weft::reduce_into(db)), product_gradient{}, dy, a, b);
+///
+/// `out` and `reducer` are as for `reduce`, and `out` may also be `write_as(...)`. The op's shape is that of its plain
+/// outputs, or with none that of its inputs broadcast together. Outputs that reduce along the same axes share one pass
+/// over memory, and each other set of axes takes one more. The functor cannot be a `__device__` lambda.
+template <class Out, class Reducer = sum>
+auto reduce_into(const Out& out, const Reducer& reducer = {}) {
+  static_assert(detail::valid_output<Out>,
+                "weft::reduce_into takes a view<T> of non-const elements, or outs() of such");
+  return detail::reducing(reducer, detail::as_outputs(out));
 }
 
 /// The bytes that `gpu::with_scratch` must provide for this call. They depend on the device and on types, shapes and

@@ -161,6 +161,40 @@ weft_status weft_rms_norm_backward_get_workspace_size(const weft_tensor* grad_ou
                                                       size_t* workspace_size, weft_executor** executor);
 weft_status weft_rms_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor, void* stream);
 
+/// Layer and RMS norm of input + residual, scaled by `weight_offset` + weight. The sum is rounded to their dtype, and
+/// stored in `sum`. `residual` and `sum` may be null, but there is no sum without a residual.
+weft_status weft_add_layer_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* residual,
+                                                   const weft_tensor* weight, const weft_tensor* bias,
+                                                   int64_t normalized_axes, double eps, double weight_offset,
+                                                   const weft_tensor* output, const weft_tensor* sum,
+                                                   const weft_tensor* save_mean, const weft_tensor* save_invstd,
+                                                   size_t* workspace_size, weft_executor** executor);
+weft_status weft_add_layer_norm(void* workspace, size_t workspace_size, const weft_executor* executor, void* stream);
+weft_status weft_add_rms_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* residual,
+                                                 const weft_tensor* weight, int64_t normalized_axes, double eps,
+                                                 double weight_offset, const weft_tensor* output,
+                                                 const weft_tensor* sum, const weft_tensor* save_invstd,
+                                                 size_t* workspace_size, weft_executor** executor);
+weft_status weft_add_rms_norm(void* workspace, size_t workspace_size, const weft_executor* executor, void* stream);
+
+/// Their gradients. `input` is the sum. `grad_sum`, which may be null, is added to `grad_input`, and that is then the
+/// residual's gradient too.
+weft_status weft_add_layer_norm_backward_get_workspace_size(
+    const weft_tensor* grad_output, const weft_tensor* grad_sum, const weft_tensor* input, const weft_tensor* weight,
+    const weft_tensor* save_mean, const weft_tensor* save_invstd, int64_t normalized_axes, double weight_offset,
+    const bool output_mask[3], const weft_tensor* grad_input, const weft_tensor* grad_weight,
+    const weft_tensor* grad_bias, size_t* workspace_size, weft_executor** executor);
+weft_status weft_add_layer_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                         void* stream);
+weft_status weft_add_rms_norm_backward_get_workspace_size(const weft_tensor* grad_output, const weft_tensor* grad_sum,
+                                                          const weft_tensor* input, const weft_tensor* weight,
+                                                          const weft_tensor* save_invstd, int64_t normalized_axes,
+                                                          double weight_offset, const bool output_mask[2],
+                                                          const weft_tensor* grad_input, const weft_tensor* grad_weight,
+                                                          size_t* workspace_size, weft_executor** executor);
+weft_status weft_add_rms_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                       void* stream);
+
 /// Normalizes each group of channels of each sample. The activation is none or SiLU, whose backward needs `bias`.
 weft_status weft_group_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* weight,
                                                const weft_tensor* bias, int64_t groups, double eps,

@@ -159,6 +159,47 @@ TEST_ON_BOTH("layer and RMS norm agree with finite differences") {
   r.check();
 }
 
+// Rows of 20 are whole vectors and take one kernel. Rows of 5 are added first.
+TEST_ON_BOTH("a residual, a weight's offset and the sum's gradient reach layer and RMS norm") {
+  const auto d = describer(on);
+  const auto plus = [](values all, double more) {
+    for (double& one : all) one += more;
+    return all;
+  };
+  for (const std::int64_t length : {20, 5}) {
+    for (const bool centered : {true, false}) {
+      INFO(length, centered);
+      const dims rows{60 / length, length};
+      sample_call<On> c(on, rows, {rows[0], 1}, {length}, {rows[0]});
+      c.model.centered = centered;
+      if (!centered) c.model.bias = filled(length, 0);
+      const tensor<double> x(on, rows, plus(c.x.read(), -2)), twos(on, rows, filled(60, 2));
+      const tensor<double> weight(on, {length}, plus(c.weight.read(), -1)), sum(on, rows), dx(on, rows);
+      const auto flat = [&](const tensor<double>& one) { return d(one.view().reshape(rows)); };
+      const auto backward = [&](const weft_tensor* grad_sum, const weft_tensor* grad_input) {
+        if (centered) {
+          run_both(on, BOTH_CALLS(add_layer_norm_backward), flat(c.dy), grad_sum, d(sum), d(weight), d(c.mean),
+                   d(c.invstd), 1, 1.0, all_gradients, grad_input, d(c.d_weight), d(c.d_bias));
+        } else {
+          run_both(on, BOTH_CALLS(add_rms_norm_backward), flat(c.dy), grad_sum, d(sum), d(weight), d(c.invstd), 1, 1.0,
+                   all_gradients, grad_input, d(c.d_weight));
+        }
+      };
+      if (centered) {
+        run_both(on, BOTH_CALLS(add_layer_norm), d(x), d(twos), d(weight), d(c.bias), 1, 1e-5, 1.0, flat(c.y), d(sum),
+                 d(c.mean), d(c.invstd));
+      } else {
+        run_both(on, BOTH_CALLS(add_rms_norm), d(x), d(twos), d(weight), 1, 1e-5, 1.0, flat(c.y), d(sum), d(c.invstd));
+      }
+      backward(nullptr, flat(c.dx));
+      backward(d(twos), d(dx));
+      c.check();
+      check_near(sum.read(), c.x.read(), 1e-12);
+      check_near(dx.read(), plus(c.dx.read(), 2), 1e-12);
+    }
+  }
+}
+
 TEST_ON_BOTH("group and instance norm agree with finite differences") {
   const auto d = describer(on);
   sample_call<On> g(on, {3, 2, 2, 5}, {3, 2, 1, 1}, {2, 2, 1}, {3, 2});

@@ -116,7 +116,19 @@ class c_call {
     const int count = 1 + from_.below(static_cast<int>(shape_.size()));
     const auto weights = [&] { return small({shape_.end() - count, shape_.end()}); };
     const auto saved = [&] { return small({shape_.begin(), shape_.end() - count}); };
-    switch (from_.below(4)) {
+    switch (from_.below(8)) {
+      case 4:
+        return CHECK_OP(add_layer_norm, whole(), whole(), weights(), weights(), from_.mostly(count), from_.real(),
+                        from_.real(), whole(), whole(), saved(), saved());
+      case 5:
+        return CHECK_OP(add_layer_norm_backward, whole(), whole(), whole(), weights(), saved(), saved(),
+                        from_.mostly(count), from_.real(), mask_.data(), whole(), weights(), weights());
+      case 6:
+        return CHECK_OP(add_rms_norm, whole(), whole(), weights(), from_.mostly(count), from_.real(), from_.real(),
+                        whole(), whole(), saved());
+      case 7:
+        return CHECK_OP(add_rms_norm_backward, whole(), whole(), whole(), weights(), saved(), from_.mostly(count),
+                        from_.real(), mask_.data(), whole(), weights());
       case 0:
         return CHECK_OP(layer_norm, whole(), weights(), weights(), from_.mostly(count), from_.real(), whole(), saved(),
                         saved());

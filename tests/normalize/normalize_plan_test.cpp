@@ -2,11 +2,9 @@
 #include <algorithm>
 #include <map>
 #include <string>
-#include <weft/engine/core/erase.hpp>
 
 #include "../../detail/plan/explain.hpp"
-#include "../../detail/plan/normalize/plan.hpp"
-#include "../support/plans.hpp"
+#include "../support/normalize_plans.hpp"
 #include "../support/testing.hpp"
 
 using namespace testing;
@@ -19,59 +17,60 @@ constexpr int state_bytes = 16;
 constexpr int group_input_bytes = 16;
 constexpr int coefficient_bytes = 12;
 
-/// A normalize with one per-group output, one output and one input.
 struct planned_normalize {
-  static constexpr normalize_counts counts{1, 0, 1, 1, 0};
-  static constexpr int group = 0, output = 1, input = 2;
-
-  resident_operand operands[3];
-  std::optional<resident_plan> plan;
+  std::optional<planned_slabs> slabs;
   std::string text;
 
-  planned_normalize(const placement& place, const dims& axes, const machine& on) {
-    auto erased =
-        erase_all(weft::outs(imagined(row_major(reduced_shape(place.shape, axes))), imagined(place)), imagined(place));
-    const problem work = bind_normalize("normalize", erased, counts, axes, false);
-    const resident_kernels kernels{half_width,        1,    state_bytes,    group_input_bytes,
-                                   coefficient_bytes, 1024, on.architecture};
-    plan = plan_resident(work, counts, kernels, on.facts, false, operands);
-    text = plan ? explain(work, *plan) : explain_two_passes(work);
+  planned_normalize(const placement& place, const dims& axes, const machine& on,
+                    const std::optional<dims>& total = {}) {
+    const bound_normalize call(place, axes, total);
+    const resident_kernels kernels{half_width,        1,    state_bytes,     group_input_bytes,
+                                   coefficient_bytes, 1024, on.architecture, total ? cell_size : 0};
+    slabs = plan_slabs(call.work, call.counts, kernels, on.facts, false);
+    text = slabs ? explain(call.work, slabs->plan) : explain_two_passes(call.work);
   }
 };
 
-/// Adds (the output's address, its group's address) for each element of one thread in one slab.
-void walk_thread(const resident_plan& plan, const resident_operand* operands, int slab, const resident_share& share,
-                 address_pairs& walked) {
-  const int across = plan.crosswise ? half_width : 1;
-  const int column = slab * plan.slab_columns + share.slot * across;
-  if (column >= plan.columns.size) return;
-  const resident_operand& out = operands[planned_normalize::output];
-  const std::uint64_t origin = out.at(plan.columns.at(column));
-  const auto phase = static_cast<unsigned>(origin) / 2;
-  const auto take = [&](const step_index& place, int elements) {
-    const std::uint64_t address = out.at(origin, place);
-    if (address % (2UL * elements) != 0) FAIL("a vector is misaligned");
-    for (int j = 0; j < elements; ++j) {
-      const int group = slab * plan.slab_groups + plan.group_of(share.slot * across + j % across);
-      walked.emplace_back(address + 2UL * j, operands[planned_normalize::group].at(plan.groups.at(group)));
-    }
-  };
-  for (int i = 0; i < share.vectors; ++i)
-    take(plan.vector_at(share.first + i * plan.stride, half_width / across, phase), half_width);
-  for (int number = share.first; number < plan.fringe; number += plan.stride) take(plan.fringe_at(number, phase), 1);
-}
+/// For each element of the output, its address with that of its group, and with that of its total.
+struct slab_walker {
+  const planned_slabs& slabs;
+  const resident_plan& plan = slabs.plan;
+  addresses total_of = slabs.merging ? totals_of_cells(*slabs.merging) : addresses{};
+  address_pairs groups{}, totals{};
 
-address_pairs walk_grid(const resident_plan& plan, const resident_operand* operands) {
-  address_pairs walked;
-  for (int block = 0; block < static_cast<int>(plan.launch.grid.x); ++block) {
-    for (int thread = 0; thread < static_cast<int>(plan.launch.block.x); ++thread) {
-      const resident_share share = plan.share_of(plan.crosswise, block % plan.team.value, thread);
-      for (int slab = block / plan.team.value; slab < plan.slabs; slab += plan.teams)
-        walk_thread(plan, operands, slab, share, walked);
+  void walk_thread(int slab, int member, const resident_share& share) {
+    const int across = plan.crosswise ? half_width : 1;
+    const int column = slab * plan.slab_columns + share.slot * across;
+    if (column >= plan.columns.size) return;
+    const resident_operand& out = slabs.operands[bound_normalize::output];
+    const std::uint64_t origin = out.at(plan.columns.at(column));
+    const auto phase = static_cast<unsigned>(origin) / 2;
+    const auto take = [&](const step_index& place, int elements) {
+      const std::uint64_t address = out.at(origin, place);
+      if (address % (2UL * elements) != 0) FAIL("a vector is misaligned");
+      for (int j = 0; j < elements; ++j) {
+        const int group = slab * plan.slab_groups + plan.group_of(share.slot * across + j % across);
+        groups.emplace_back(address + 2UL * j, slabs.operands[bound_normalize::group].at(plan.groups.at(group)));
+        const int cell = plan.crosswise ? member * plan.columns.size + column + j
+                                        : column * plan.column_cells + (share.lane >> plan.cell_bits);
+        if (slabs.merging) totals.emplace_back(address + 2UL * j, total_of.at(cell));
+      }
+    };
+    for (int i = 0; i < share.vectors; ++i)
+      take(plan.vector_at(share.first + i * plan.stride, half_width / across, phase), half_width);
+    for (int number = share.first; number < plan.fringe; number += plan.stride) take(plan.fringe_at(number, phase), 1);
+  }
+
+  void walk_grid() {
+    for (int block = 0; block < static_cast<int>(plan.launch.grid.x); ++block) {
+      const int member = block % plan.team.value;
+      for (int thread = 0; thread < static_cast<int>(plan.launch.block.x); ++thread) {
+        for (int slab = block / plan.team.value; slab < plan.slabs; slab += plan.teams)
+          walk_thread(slab, member, plan.share_of(plan.crosswise, member, thread));
+      }
     }
   }
-  return walked;
-}
+};
 
 void check_fits(const resident_plan& plan, const machine& on) {
   const std::int64_t blocks = plan.launch.grid.x;
@@ -94,7 +93,7 @@ void check_memory(const resident_plan& plan) {
   const std::int64_t warps = plan.launch.block.x / tuning::warp;
   const int ring_rows = std::min(plan.vectors, plan.kept * tuning::resident_depth(1));
   CHECK(plan.warp_bytes >= ring_rows * tuning::warp * tuning::vector_bytes);
-  if (plan.crosswise) CHECK(plan.warp_bytes >= tuning::warp * half_width * cell_bytes(state_bytes));
+  if (plan.crosswise) CHECK(plan.warp_bytes >= tuning::warp * half_width * place_bytes(state_bytes));
   CHECK(warps * plan.warp_bytes <= plan.warp_states_offset);
   CHECK(plan.warp_states_offset + warps * state_bytes <= plan.block_states_offset);
   const int block_states = plan.joined_by == teamwork::cluster ? plan.slab_groups : 0;
@@ -125,17 +124,43 @@ HOST_TEST("a one-pass plan fits its GPU, and takes each element once, aligned, a
     const machine& on = any_machine(random);
     const planned_normalize one(place, axes, on);
     plans += one.text;
-    if (!one.plan) continue;
+    if (!one.slabs) continue;
     INFO(one.text, shown(place.strides));
-    check_fits(*one.plan, on);
-    check_memory(*one.plan);
-    check_walk(walk_grid(*one.plan, one.operands), shape, place, row_major(reduced_shape(shape, axes)));
+    check_fits(one.slabs->plan, on);
+    check_memory(one.slabs->plan);
+    slab_walker walker{*one.slabs};
+    walker.walk_grid();
+    check_walk(walker.groups, shape, place, row_major(reduced_shape(shape, axes)));
   }
-  for (const char* const words : {"short rows", "with a fringe", "in columns", "part of a block", "a cluster",
-                                  "meet once", "meet twice", "read again", "two passes"}) {
+  for (const char* const words : {"with a fringe", "in columns", "part of a block", "a cluster", "meet once",
+                                  "meet twice", "read again", "two passes"}) {
     INFO(std::string(words));
     CHECK(plans.find(words) != std::string::npos);
   }
+}
+
+HOST_TEST("group norm's elements each reach the total of their channel, in one pass in either layout") {
+  generator random(32);
+  std::string plans;
+  for (int round = 0; round < 200; ++round) {
+    const dims shape{pick(random, 1, 5), 4 * pick(random, 1, 3), pick(random, 1, 30), 8 * pick(random, 1, 20)};
+    const std::int64_t channels = shape[1] * shape[2];
+    placement place = row_major(shape);
+    if (round % 2 == 0) place.strides = {channels * shape[3], shape[2], 1, channels};
+    const dims total{shape[1], shape[2], 1};
+    const machine& on = any_machine(random);
+    const planned_normalize one(place, {2, 3}, on, total);
+    plans += one.text;
+    if (!one.slabs) continue;
+    INFO(one.text, shown(place.strides));
+    check_fits(one.slabs->plan, on);
+    slab_walker walker{*one.slabs};
+    walker.walk_grid();
+    check_walk(walker.groups, shape, place, row_major(reduced_shape(shape, {2, 3})));
+    check_walk(walker.totals, shape, place, row_major(total));
+  }
+  CHECK(plans.find("threads of their own") != std::string::npos);
+  CHECK(plans.find("in columns") != std::string::npos);
 }
 
 HOST_TEST("a large batch norm takes one kernel and little scratch in both layouts, with planes of any size") {
@@ -144,7 +169,7 @@ HOST_TEST("a large batch norm takes one kernel and little scratch in both layout
     for (const placement& place : {row_major(shape), channels_last(shape)}) {
       const planned_normalize one(place, {0, 2, 3}, machine_of(90, 132, 233'472));
       INFO(one.text);
-      CHECK((one.plan && one.plan->scratch_bytes < 4'000'000));
+      CHECK((one.slabs && one.slabs->plan.scratch_bytes < 4'000'000));
     }
   }
 }

@@ -145,7 +145,7 @@ GPU_TEST("each strategy of normalize is right at sizes around its batches") {
   REQUIRE_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
   if (major < 9) return;  // Less shared memory gives other plans.
   for (const char* const words :
-       {"short rows, part of a block", "short rows, a block", "in rows, part of a block", "with a fringe", "in columns",
+       {"rows in registers", "threads on each, in a cluster", "in rows, part of a block", "with a fringe", "in columns",
         "meet once", "meet twice", "read again", "two passes"}) {
     INFO(std::string(words));
     CHECK(plans.find(words) != std::string::npos);

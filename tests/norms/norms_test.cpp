@@ -158,7 +158,7 @@ GPU_TEST("a norm's backward works in the scratch memory that it asks for, and wi
       call.on, {call.dy.view(), call.x.view(), call.weight.view(), call.mean.view(), call.invstd.view(), call.dy.view(),
                 call.grad_weight.view(), call.grad_bias.view(), 2});
   const tensor<std::uint8_t> scratch(call.on, dims{bytes});
-  call.on = call.on.with_scratch(scratch.view().data(), bytes / 2);
+  call.on = call.on.with_scratch(scratch.view().data(), 16);  // The size asked for covers the neediest strategy.
   check_error(weft::error_code::scratch_too_small, "layer_norm_backward", [&] { call.backward(); });
   check_equal(call.grad_weight.read(), filled(9, 77));
 

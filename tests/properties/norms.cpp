@@ -178,17 +178,28 @@ void differentiate(norm_case& c, std::int64_t axis) {
 /// `adjust(args)` sets what only this norm has.
 template <class Forward, class Backward, class Adjust>
 void either_way(norm_case& c, const Adjust& adjust) {
+  constexpr bool by_rows = requires(Forward args) { args.residual; };
+  const double offset = by_rows && c.t.one_in(3) ? 1 : 0;
   const auto finish = [&](auto& args) {
     args.input = c.x.view;
     args.weight = c.weight;
     if constexpr (requires { args.bias; }) args.bias = c.bias;
+    if constexpr (requires { args.weight_offset; }) args.weight_offset = offset;
     adjust(args);
     c.performs(args);
   };
   c.make_weights(c.f.centered);
+  for (double& scale : c.f.weight) scale += offset;
+  // A residual, or the gradient of the sum. Sums of eighths are exact.
+  const known_tensor more = by_rows && c.t.one_in(3) ? c.t.input("more", c.type, c.shape) : known_tensor{};
   if (c.t.one_in(2)) {
+    for (std::size_t i = 0; i < more.data.size(); ++i) c.f.x[i] += more.data[i];
     c.f.find_statistics(c.eps);
     Forward args{.output = c.t.output("y", c.type, c.shape, c.f.forward({}), c.x), .eps = c.eps};
+    if constexpr (by_rows) {
+      args.residual = more.view;
+      if (more.view && !c.t.one_in(3)) args.sum = c.t.output("sum", c.type, c.shape, {c.f.x}, more);
+    }
     c.save(args);
     return finish(args);
   }
@@ -196,7 +207,13 @@ void either_way(norm_case& c, const Adjust& adjust) {
   const auto [mean, invstd] = c.given_statistics(false);
   Backward args{.grad_output = dy.view, .save_invstd = invstd};
   if constexpr (requires { args.save_mean; }) args.save_mean = mean;
-  c.want(args, dy, c.f.backward(dy.data, {}, true));
+  norm_formulas::gradients found = c.f.backward(dy.data, {}, true);
+  if constexpr (by_rows) args.grad_sum = more.view;
+  for (std::size_t i = 0; i < more.data.size(); ++i) {
+    found.input.results[i] += more.data[i];
+    found.input.scales[i] += std::abs(more.data[i]);
+  }
+  c.want(args, dy, found);
   finish(args);
 }
 

@@ -63,8 +63,11 @@ void some_map_reduce(trial& t) {
 }
 
 struct weighted_probability {
-  WEFT_HOST_DEVICE float operator()(float log_total, float x, float weight) const {
-    return std::exp(x - log_total) * weight;
+  struct result {
+    float weighted, summed;
+  };
+  WEFT_HOST_DEVICE result operator()(float log_total, float x, float weight) const {
+    return {std::exp(x - log_total) * weight, x};
   }
 };
 
@@ -82,7 +85,15 @@ void some_normalize(trial& t) {
     expected.results[i] *= powers[i] / totals[by.group[i]];
     expected.scales.push_back(4 * std::abs(expected.results[i]));
   }
-  const auto y = t.output("y", dtype::float32, by.shape, expected, x).as<float>();
+  const dims summed_shape = random_broadcast(t.random, by.shape);
+  const std::vector<std::int64_t> place = positions_in(by.shape, summed_shape);
+  expectation sums{values(size_of(summed_shape)), values(size_of(summed_shape))};
+  for (std::size_t i = 0; i < x.data.size(); ++i) {
+    sums.results[place[i]] += x.data[i];
+    sums.scales[place[i]] += std::abs(x.data[i]);
+  }
+  const auto y = weft::outs(t.output("y", dtype::float32, by.shape, expected, x).as<float>(),
+                            weft::reduce_into(t.output("sums", dtype::float32, summed_shape, sums).as<float>()));
   const auto first = weft::summarize(weft::logsumexp{}, by.axes, x.view.as<float>());
   const auto last = weft::per_element(weighted_probability{}, weight.view.as<__half>());
   t.calls([=](const auto& on, purpose aim) {

@@ -1,32 +1,14 @@
-// Warps usually keep pace, which hides a missing barrier. These functors hold random warps up at every phase.
+// Every kernel with a barrier, while functors hold random warps up at every phase.
 #include <weft/map_reduce.cuh>
 #include <weft/normalize.cuh>
 
+#include "../support/dawdling.cuh"
 #include "../support/tensor.hpp"
 
 using namespace testing;
 using weft::dims;
 
 namespace {
-
-__device__ __noinline__ void dawdle_on_gpu(unsigned one_in) {
-  const auto now = static_cast<unsigned>(clock64());
-  if (((now + threadIdx.x / 32) * 2'654'435'761U >> 16) % one_in == 0) __nanosleep(20'000);
-}
-
-WEFT_HOST_DEVICE float after_a_while(float value, [[maybe_unused]] unsigned one_in) {
-#ifdef __CUDA_ARCH__
-  dawdle_on_gpu(one_in);
-#endif
-  return value;
-}
-
-struct slow_sum {
-  WEFT_HOST_DEVICE static float identity() { return 0; }
-  WEFT_HOST_DEVICE static float step(float total, float x) { return total + after_a_while(x, 256); }
-  WEFT_HOST_DEVICE static float merge(float a, float b) { return after_a_while(a + b, 16); }
-  WEFT_HOST_DEVICE static float finish(float total, std::int64_t /*count*/) { return after_a_while(total, 2); }
-};
 
 struct slow_plus {
   WEFT_HOST_DEVICE float operator()(float a, float b) const { return after_a_while(a + b, 64); }
@@ -74,7 +56,7 @@ std::string check_groups(const weft::gpu& on, generator& random, const summed& o
 }
 
 void check_kinds(const std::string& plans) {
-  for (const char* const words : {"tiles", "short rows", "in columns"}) {
+  for (const char* const words : {"tiles", "rows in registers", "in columns"}) {
     INFO(std::string(words));
     CHECK(plans.find(words) != std::string::npos);
   }
@@ -86,6 +68,7 @@ GPU_TEST("reductions and normalizes are right when some warps fall far behind") 
   generator random(70);
   const summed cases[] = {{row_major({100, 2048}), {1}},
                           {row_major({64, 8192}), {1}},
+                          {row_major({40, 70'000}), {1}},
                           {row_major({8, 24'000}), {0}},
                           {row_major({300, 1024}), {0}},
                           {row_major({2001, 301}), {0}},
@@ -116,8 +99,8 @@ GPU_TEST("reductions and normalizes of few elements are right in every kind of k
         summed{row_major({40, 2048}), {0}}, summed{row_major({301, 50}), {0}}, summed{row_major({4, 2, 4096}), {0, 2}}})
     plans += check_groups(two_blocks, random, one);
   for (const summed& one :
-       {summed{row_major({8, 2048}), {1}}, summed{row_major({4, 2, 4096}), {0, 2}}, summed{row_major({2048, 16}), {0}},
-        summed{row_major({1, 600'000}), {1}}, summed{row_major({131'072, 4}), {0}}})
+       {summed{row_major({8, 2048}), {1}}, summed{row_major({2, 20'000}), {1}}, summed{row_major({4, 2, 4096}), {0, 2}},
+        summed{row_major({2048, 16}), {0}}, summed{row_major({1, 600'000}), {1}}, summed{row_major({131'072, 4}), {0}}})
     plans += check_groups(weft::gpu{}, random, one);
   // A team with more blocks than a warp has threads, which takes a second turn.
   plans += check_groups(weft::gpu{}.with_limits({33, 1, 1}), random, {row_major({2, 2'000'000}), {1}});

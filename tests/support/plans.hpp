@@ -31,7 +31,8 @@ constexpr machine machine_of(int architecture, int multiprocessors, int shared_b
            .shared_bytes_per_block = architecture >= 80 ? shared_bytes - 1024 : shared_bytes,
            .l2_bytes = multiprocessors * 400'000,
            .has_cooperative_launch = true,
-           .grid = grid}};
+           .grid = grid,
+           .bytes_per_ns = multiprocessors * 25.0}};
 }
 
 inline constexpr weft::detail::device_facts large_gpu = machine_of(90, 132, 233'472).facts;

@@ -1,66 +1,117 @@
 // The gradients of layer, RMS, group and instance norm in their common form.
 #include <algorithm>
+#include <optional>
 #include <weft/normalize.cuh>
 
-#include "../../cuda/runtime.hpp"
 #include "checked.hpp"
 #include "functors.hpp"
 
 namespace weft::detail {
 
-/// Only the activation needs some inputs, and without it they are not read.
-template <bool Silu, class Input>
-auto with_silu([[maybe_unused]] const Input& input) {
-  if constexpr (Silu) {
-    return input;
-  } else {
-    return 0.0F;
-  }
-}
-
-/// The weights' gradients are sums across the groups, so they take a pass of their own. It comes first, since
-/// `grad_input` may replace an input.
-template <class T, bool Silu, class On>
-std::size_t both_passes(const On& on, const request& wanted, const sample_backward& args) {
+template <class T, bool Silu>
+class sample_gradient_call {
   using real = widened<T>;
-  const view<const T> dy = args.grad_output.as<T>();
-  const view<const T> x = args.input.as<T>();
-  const auto mean = read_as<real>(args.save_mean);
-  const auto invstd = read_as<real>(args.save_invstd);
-  const auto weight = read_as<real>(args.weight, 1);
-  const auto bias = read_as<real>(args.bias);
-  std::size_t bytes = 0;
-  if (args.grad_weight || args.grad_bias) {
-    bytes = call_summary(
-        on, wanted,
-        summarize(sample_sums<real, Silu, false>{}, args.unweighted, dy, x, mean, invstd,
-                  with_silu<Silu>(per_group(weight)), with_silu<Silu>(per_group(bias))),
-        per_group(outs(write_as<real>(args.grad_weight), write_as<real>(args.grad_bias)), weight_gradients<real>{}));
+
+ public:
+  explicit sample_gradient_call(const sample_backward& args) : args_(args) {}
+
+  template <class On>
+  [[nodiscard]] std::size_t run(const On& on, const request& wanted) const {
+    if (!args_.grad_input) return args_.grad_weight || args_.grad_bias ? weights_alone(on, wanted) : 0;
+    const auto perform = [&](const auto& call) { return call.perform(on, wanted); };
+    if constexpr (Silu) {
+      return with_call(perform);
+    } else {
+      // A view is faster than `read_as`, and no input faster than an absent one. Only aligned rows get those kernels.
+      std::optional<std::size_t> on_rows;
+      if constexpr (std::is_same_v<On, gpu>) {
+        on_rows = args_.grad_sum ? try_rows(on, wanted, args_.grad_sum.as<T>()) : try_rows(on, wanted);
+        if (on_rows && wanted.runs()) return 0;
+      }
+      return std::max(on_rows.value_or(0), with_call(perform, read_as<real>(args_.grad_sum)));
+    }
   }
-  if (!args.grad_input) return bytes;
-  return std::max(bytes, call_normalize(on, wanted, outs(args.grad_input.as<T>()),
-                                        summarize(sample_sums<real, Silu, true>{}, args.reduced, dy, x, per_group(mean),
-                                                  per_group(invstd), weight, with_silu<Silu>(bias)),
-                                        per_group(finish_gradient<real>{args.centered}, mean, invstd),
-                                        per_element(sample_gradient<real, Silu>{})));
-}
+
+ private:
+  [[nodiscard]] auto mean() const { return read_as<real>(args_.save_mean); }
+  [[nodiscard]] auto invstd() const { return read_as<real>(args_.save_invstd); }
+  [[nodiscard]] auto weight() const { return read_as<real>(args_.weight, 1); }
+  [[nodiscard]] auto bias_or_offset() const {
+    if constexpr (Silu) {
+      return read_as<real>(args_.bias);
+    } else {
+      return static_cast<real>(args_.weight_offset);
+    }
+  }
+
+  [[nodiscard]] real share() const {
+    std::int64_t count = 1;
+    for (const std::int64_t axis : args_.reduced) count *= args_.input.extent(axis);
+    return 1 / static_cast<real>(count);
+  }
+
+  template <class... GradSum>
+  [[nodiscard]] std::optional<std::size_t> try_rows(const gpu& on, const request& wanted,
+                                                    const GradSum&... grad_sum) const {
+    if (args_.centered) return with_call([&](const auto& call) { return call.try_rows(on, wanted); }, grad_sum...);
+    return typed_normalize(outs(args_.grad_input.as<T>(), reduce_into(write_as<real>(args_.grad_weight))),
+                           summarize(rms_sum<real>{}, args_.reduced, args_.grad_output.as<T>(), args_.input.as<T>(),
+                                     per_group(invstd()), weight(), bias_or_offset()),
+                           per_group(finish_rms_gradient<real>{share()}, invstd()),
+                           per_element(rms_gradients<real>{}, grad_sum...))
+        .try_rows(on, wanted);
+  }
+
+  template <class Run, class... GradSum>
+  [[nodiscard]] auto with_call(const Run& run, const GradSum&... grad_sum) const {
+    const auto weights = outs(write_as<real>(args_.grad_weight), write_as<real>(args_.grad_bias));
+    return run(typed_normalize(
+        outs(args_.grad_input.as<T>(), reduce_into(weights, pair_sum<real>{})),
+        summarize(sample_sums<real, Silu, true>{}, args_.reduced, args_.grad_output.as<T>(), args_.input.as<T>(),
+                  per_group(mean()), per_group(invstd()), weight(), bias_or_offset()),
+        per_group(finish_gradient<real>{share(), args_.centered}, mean(), invstd()),
+        per_element(sample_gradients<real, Silu>{}, grad_sum...)));
+  }
+
+  /// Their gradients need nothing of the groups' sums, and without an activation nothing of the weights.
+  template <class On>
+  [[nodiscard]] std::size_t weights_alone(const On& on, const request& wanted) const {
+    const auto run = [&](const auto& weight, const auto& bias) {
+      return call_summary(
+          on, wanted,
+          summarize(sample_sums<real, Silu, false>{}, args_.unweighted, args_.grad_output.as<T>(), args_.input.as<T>(),
+                    mean(), invstd(), weight, bias),
+          per_group(outs(write_as<real>(kept_whole(args_.grad_weight)), write_as<real>(kept_whole(args_.grad_bias))),
+                    weight_gradients<real>{}));
+    };
+    if constexpr (Silu) {
+      return run(per_group(weight()), per_group(bias_or_offset()));
+    } else {
+      return run(0.0F, 0.0F);
+    }
+  }
+
+  /// With the input's rank, as the output of a reduction may be.
+  [[nodiscard]] any_view kept_whole(const any_view& vector) const {
+    if (!vector) return vector;
+    dims shape;
+    dims strides;
+    for (std::int64_t axis = vector.rank() - args_.input.rank(); axis < vector.rank(); ++axis) {
+      shape.push_back(axis < 0 ? 1 : vector.extent(axis));
+      strides.push_back(axis < 0 ? 0 : vector.stride(axis));
+    }
+    return {vector.data(), vector.dtype(), shape, strides};
+  }
+
+  const sample_backward& args_;
+};
 
 template <class On>
 std::size_t run_sample_norm(const On& on, const request& wanted, const sample_backward& args) {
-  const auto run = [&](const On& where, const request& now) {
-    return for_dtype(args.input.dtype(), [&]<class T>() {
-      return args.silu ? both_passes<T, true>(where, now, args) : both_passes<T, false>(where, now, args);
-    });
-  };
-  if constexpr (std::is_same_v<On, gpu>) {
-    if (wanted.runs() && args.grad_input && (args.grad_weight || args.grad_bias)) {
-      // Whatever could stop the second pass must stop the first: they share one allocation, and measuring loads both.
-      const std::size_t bytes = run(on, {wanted.op, purpose::measure});
-      const scratch memory(on, wanted.op, bytes);
-      return run(on.with_scratch(memory.data(), scratch_to_provide(bytes)), wanted);
-    }
-  }
-  return run(on, wanted);
+  return for_dtype(args.input.dtype(), [&]<class T>() {
+    return args.silu ? sample_gradient_call<T, true>(args).run(on, wanted)
+                     : sample_gradient_call<T, false>(args).run(on, wanted);
+  });
 }
 
 template std::size_t run_sample_norm(const gpu&, const request&, const sample_backward&);

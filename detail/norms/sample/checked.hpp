@@ -15,15 +15,17 @@ struct sample_norm {
   any_const_view input{}, weight{}, bias{};
   bool centered = true;
   bool silu = false;
+  double weight_offset = 0;
 };
 
 struct sample_forward : sample_norm {
-  any_view output{}, save_mean{}, save_invstd{};
+  any_view output{}, save_mean{}, save_invstd{}, sum{};
+  any_const_view residual{};
   double eps = 0;
 };
 
 struct sample_backward : sample_norm {
-  any_const_view grad_output{}, save_mean{}, save_invstd{};
+  any_const_view grad_output{}, save_mean{}, save_invstd{}, grad_sum{};
   any_view grad_input{}, grad_weight{}, grad_bias{};
 };
 

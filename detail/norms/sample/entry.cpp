@@ -1,5 +1,6 @@
 // The public calls of layer, RMS, group and instance norm: their checks, and their one common form.
 #include <algorithm>
+#include <cmath>
 #include <weft/norms.hpp>
 
 #include "../../support/message.hpp"
@@ -30,11 +31,6 @@ struct sample_shapes {
   template <class View>
   [[nodiscard]] View weight(const View& one) const {
     return channel_axis < 0 || !one ? one : split(one, 0, rank() - channel_axis - 2);
-  }
-
-  /// It then has the shape of a sum over the unweighted axes.
-  [[nodiscard]] any_view weight_gradient(const any_view& one) const {
-    return channel_axis < 0 || !one ? one : split(one, 0, 0);
   }
 
   /// It then broadcasts to the tensors.
@@ -126,6 +122,11 @@ sample_norm common_form(argument_list& check, const sample_shapes& shapes, const
     check.allow(args.activation, activation::silu);
     result.silu = args.activation == activation::silu;
   }
+  if constexpr (requires { args.weight_offset; }) {
+    if (!std::isfinite(args.weight_offset))
+      fail(error_code::invalid_argument, check.op(), "weight_offset is ", args.weight_offset, ", but must be finite");
+    result.weight_offset = args.weight_offset;
+  }
   return result;
 }
 
@@ -141,6 +142,8 @@ void add_statistics(Form& form, argument_list& check, const sample_shapes& shape
   form.save_invstd = shapes.statistic(args.save_invstd);
 }
 
+constexpr auto nothing = [](const request& /*wanted*/) { return std::size_t{0}; };
+
 template <class On, class Args>
 std::size_t perform_sample_norm(const On& on, const char* op, const Args& args, purpose aim) {
   constexpr bool by_channels = requires { args.channel_axis; };
@@ -153,6 +156,14 @@ std::size_t perform_sample_norm(const On& on, const char* op, const Args& args, 
     sample_forward form{common_form(check, shapes, args), shapes.tensor(args.output)};
     add_statistics(form, check, shapes, args, operand_role::per_group, need::optional);
     form.eps = eps;
+    if constexpr (requires { args.residual; }) {
+      check.tensor({"residual", args.residual}, args.sum ? need::required : need::optional);
+      check.tensor({"sum", args.sum}, need::optional);
+      form.residual = args.residual;
+      form.sum = args.sum;
+    }
+    if (product(shapes.statistics) == 0 || (args.input.size() == 0 && !args.save_invstd))
+      return check.then(on, aim, nothing);
     return check.then(on, aim, [&](const request& wanted) { return run_sample_norm(on, wanted, form); });
   } else {
     check.tensor({"grad_output", args.grad_output}, need::required);
@@ -161,10 +172,15 @@ std::size_t perform_sample_norm(const On& on, const char* op, const Args& args, 
     sample_backward form{common_form(check, shapes, args), shapes.tensor(args.grad_output)};
     add_statistics(form, check, shapes, args, operand_role::parameter, need::required);
     form.grad_input = shapes.tensor(args.grad_input);
-    form.grad_weight = shapes.weight_gradient(args.grad_weight);
+    form.grad_weight = shapes.weight(args.grad_weight);
+    if constexpr (requires { args.grad_sum; }) {
+      check.tensor({"grad_sum", args.grad_sum}, need::optional);
+      form.grad_sum = args.grad_sum;
+    }
+    if (args.input.size() == 0) form.grad_input = {};  // There may be any number of empty groups.
     if constexpr (requires { args.grad_bias; }) {
       check.parameter({"grad_bias", args.grad_bias}, shapes.weights, operand_role::per_group);
-      form.grad_bias = shapes.weight_gradient(args.grad_bias);
+      form.grad_bias = shapes.weight(args.grad_bias);
     }
     return check.then(on, aim, [&](const request& wanted) { return run_sample_norm(on, wanted, form); });
   }

@@ -11,10 +11,28 @@ namespace weft::detail {
 template <class Real>
 WEFT_HOST_DEVICE Real sigmoid(Real x) {
 #ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<Real, float>) return __fdividef(1.0F, 1 + __expf(-x));  // Good to a few ulps.
+  if constexpr (std::is_same_v<Real, float>) {  // Good to a few ulps, or else below the least normal number.
+    float result = x * -1.442695041F;
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(result));
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1 + result));
+    return result;
+  }
 #endif
   return 1 / (1 + std::exp(-x));
 }
+
+/// input + residual, as it is stored.
+template <class T>
+struct rounded_sum {
+  WEFT_HOST_DEVICE widened<T> operator()(widened<T> x, widened<T> residual) const {
+    return widen(convert<T>(x + residual));
+  }
+};
+
+template <class Real>
+struct mean_square : mean_of<Real> {
+  [[nodiscard]] WEFT_HOST_DEVICE Real step(Real total, Real x) const { return total + x * x; }
+};
 
 template <class Real>
 struct standardizer {
@@ -26,88 +44,182 @@ struct standardizer {
 template <class Real>
 struct finish_sample {
   Real eps;
-  bool centered;
 
-  struct result {
+  struct centered {
     standardizer<Real> terms;
     Real save_mean, save_invstd;
   };
+  struct uncentered {
+    Real invstd, save_invstd;
+  };
 
-  WEFT_HOST_DEVICE result operator()(const typename moments_of<Real>::result& found) const {
-    const Real mean = centered ? found.mean : 0;
-    const Real invstd = inverse_deviation(centered ? found.variance : found.variance + found.mean * found.mean, eps);
-    return {{mean, invstd}, mean, invstd};
+  WEFT_HOST_DEVICE centered operator()(const typename moments_of<Real>::result& found) const {
+    const Real invstd = inverse_of(found.variance);
+    return {{found.mean, invstd}, found.mean, invstd};
+  }
+  WEFT_HOST_DEVICE uncentered operator()(Real mean_of_squares) const {
+    const Real invstd = inverse_of(mean_of_squares);
+    return {invstd, invstd};
+  }
+
+  /// Every thread of a row finds it, so on the GPU it is one instruction, which is good to two ulps.
+  [[nodiscard]] WEFT_HOST_DEVICE Real inverse_of(Real variance) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<Real, float>) return rsqrtf(variance + eps);
+#endif
+    return inverse_deviation(variance, eps);
   }
 };
 
 template <class Real, bool Silu>
 struct apply_sample {
+  Real weight_offset;
+
   WEFT_HOST_DEVICE Real operator()(const standardizer<Real>& terms, Real x, Real weight, Real bias) const {
-    const Real y = terms.of(x) * weight + bias;
+    const Real y = terms.of(x) * (Silu ? weight : weight_offset + weight) + bias;
     return Silu ? y * sigmoid(y) : y;
+  }
+  WEFT_HOST_DEVICE Real operator()(Real invstd, Real x, Real weight) const {
+    return x * invstd * (weight_offset + weight);
   }
 };
 
+template <class T>
+struct apply_to_sum {
+  using real = widened<T>;
+  apply_sample<real, false> apply;
+
+  struct result {
+    real sum, output;
+  };
+
+  template <class Terms, class... Vectors>
+  WEFT_HOST_DEVICE result operator()(const Terms& terms, real x, real residual, Vectors... vectors) const {
+    const real sum = rounded_sum<T>{}(x, residual);
+    return {sum, apply(terms, sum, vectors...)};
+  }
+};
+
+/// A gradient, and the same times the normalized input. Their sums make up all the gradients of a norm.
+template <class Real>
+struct alignas(2 * sizeof(Real)) gradient_pair {
+  Real times_normalized, plain;
+};
+
+template <class Real>
+struct pair_sum {
+  using state = gradient_pair<Real>;
+
+  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {}; }
+  [[nodiscard]] WEFT_HOST_DEVICE state step(const state& s, const state& one) const { return merge(s, one); }
+  [[nodiscard]] WEFT_HOST_DEVICE state merge(const state& a, const state& b) const {
+    return {a.times_normalized + b.times_normalized, a.plain + b.plain};
+  }
+};
+
+/// What backward knows of an element.
 template <class Real, bool Silu>
 struct element_gradient {
   Real normalized;
   Real of_affine;  ///< the gradient before the activation
+  Real of_normalized;
 
-  WEFT_HOST_DEVICE element_gradient(Real dy, Real x, Real mean, Real invstd, Real weight, Real bias)
-      : normalized((x - mean) * invstd), of_affine(dy) {
-    if (!Silu) return;
-    const Real y = normalized * weight + bias;
-    const Real gate = sigmoid(y);
-    of_affine *= gate * (1 + y * (1 - gate));
+  WEFT_HOST_DEVICE element_gradient(Real dy, Real x, const standardizer<Real>& terms, Real weight, Real bias)
+      : normalized(terms.of(x)), of_affine(dy) {
+    if (Silu) {
+      const Real y = normalized * weight + bias;
+      const Real gate = sigmoid(y);
+      of_affine *= gate * (1 + y * (1 - gate));
+    }
+    of_normalized = of_affine * weight;
   }
 };
 
-template <class Real>
-struct sample_totals {
-  Real plain, times_normalized;
-};
+/// Without an activation, the place of the bias takes the weight's offset.
+template <class Real, bool Silu>
+WEFT_HOST_DEVICE element_gradient<Real, Silu> gradient_at(Real dy, Real x, const standardizer<Real>& terms, Real weight,
+                                                          Real bias_or_offset) {
+  return {dy, x, terms, Silu ? weight : bias_or_offset + weight, bias_or_offset};
+}
 
-/// Sums the gradient of the normalized values if `Weighted`, and else that of the affine result.
+/// Sums the gradient of the normalized values over a group if `Weighted`, and else that of the affine result.
 template <class Real, bool Silu, bool Weighted>
-struct sample_sums {
-  using state = sample_totals<Real>;
+struct sample_sums : pair_sum<Real> {
+  using state = gradient_pair<Real>;
 
-  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {}; }
-  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, Real dy, Real x, Real mean, Real invstd, Real weight,
+  [[nodiscard]] WEFT_HOST_DEVICE state step(const state& s, Real dy, Real x, Real mean, Real invstd, Real weight,
                                             Real bias) const {
-    const element_gradient<Real, Silu> own(dy, x, mean, invstd, weight, bias);
-    const Real gradient = Weighted ? own.of_affine * weight : own.of_affine;
-    return {s.plain + gradient, s.times_normalized + gradient * own.normalized};
-  }
-  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
-    return {a.plain + b.plain, a.times_normalized + b.times_normalized};
-  }
-  [[nodiscard]] WEFT_HOST_DEVICE state finish(state s, std::int64_t count) const {
-    const Real share = Weighted ? 1 / static_cast<Real>(count) : 1;
-    return {s.plain * share, s.times_normalized * share};
+    const auto own = gradient_at<Real, Silu>(dy, x, {mean, invstd}, weight, bias);
+    const Real gradient = Weighted ? own.of_normalized : own.of_affine;
+    return this->merge(s, {gradient * own.normalized, gradient});
   }
 };
 
 template <class Real>
 struct sample_terms {
-  Real mean, invstd;
-  sample_totals<Real> means;
+  standardizer<Real> forward;
+  Real slope, shift;  ///< of the part of the input's gradient that comes through the statistics
 };
 
 template <class Real>
 struct finish_gradient {
+  Real share;  ///< 1 / count
   bool centered;
 
-  WEFT_HOST_DEVICE sample_terms<Real> operator()(const sample_totals<Real>& means, Real mean, Real invstd) const {
-    return {mean, invstd, {centered ? means.plain : 0, means.times_normalized}};
+  WEFT_HOST_DEVICE sample_terms<Real> operator()(const gradient_pair<Real>& sums, Real mean, Real invstd) const {
+    return {{mean, invstd}, -sums.times_normalized * share, centered ? -sums.plain * share : 0};
   }
 };
 
 template <class Real, bool Silu>
-struct sample_gradient {
-  WEFT_HOST_DEVICE Real operator()(const sample_terms<Real>& terms, Real dy, Real x, Real weight, Real bias) const {
-    const element_gradient<Real, Silu> own(dy, x, terms.mean, terms.invstd, weight, bias);
-    return (own.of_affine * weight - terms.means.plain - own.normalized * terms.means.times_normalized) * terms.invstd;
+struct sample_gradients {
+  struct result {
+    Real input;
+    gradient_pair<Real> weights;
+  };
+
+  template <class... GradSum>
+  WEFT_HOST_DEVICE result operator()(const sample_terms<Real>& terms, Real dy, Real x, Real weight, Real bias,
+                                     GradSum... grad_sum) const {
+    const auto own = gradient_at<Real, Silu>(dy, x, terms.forward, weight, bias);
+    const Real through_norm = (own.of_normalized + (own.normalized * terms.slope + terms.shift)) * terms.forward.invstd;
+    return {(through_norm + ... + grad_sum), {own.of_affine * own.normalized, own.of_affine}};
+  }
+};
+
+// RMS norm's backward is the same with no mean and no bias, and so with half the sums.
+
+template <class Real>
+struct rms_sum : running_total<Real, plus, 0> {
+  [[nodiscard]] WEFT_HOST_DEVICE Real step(Real total, Real dy, Real x, Real invstd, Real weight, Real offset) const {
+    return total + dy * (offset + weight) * (x * invstd);
+  }
+};
+
+template <class Real>
+struct rms_terms {
+  Real invstd, slope;
+};
+
+template <class Real>
+struct finish_rms_gradient {
+  Real share;  ///< 1 / count
+
+  WEFT_HOST_DEVICE rms_terms<Real> operator()(Real total, Real invstd) const { return {invstd, -total * share}; }
+};
+
+template <class Real>
+struct rms_gradients {
+  struct result {
+    Real input, weight;
+  };
+
+  template <class... GradSum>
+  WEFT_HOST_DEVICE result operator()(const rms_terms<Real>& terms, Real dy, Real x, Real weight, Real offset,
+                                     GradSum... grad_sum) const {
+    const Real normalized = x * terms.invstd;
+    const Real through_norm = (dy * (offset + weight) + normalized * terms.slope) * terms.invstd;
+    return {(through_norm + ... + grad_sum), dy * normalized};
   }
 };
 
@@ -117,7 +229,7 @@ struct weight_gradients {
     bool no_coefficients;
     Real weight, bias;
   };
-  WEFT_HOST_DEVICE result operator()(const sample_totals<Real>& sums) const {
+  WEFT_HOST_DEVICE result operator()(const gradient_pair<Real>& sums) const {
     return {{}, sums.times_normalized, sums.plain};
   }
 };

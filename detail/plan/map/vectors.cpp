@@ -62,7 +62,7 @@ map_plan plan_map(const problem& work, const map_kernels& kernels, const device_
   plan.depth = wide ? kernels.wide_depth : kernels.narrow_depth;
   plan.bands = banding_of(axes, plan.width, plan.depth, tuning::map_block, tuning::warp);
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    operands[i].mode = access_at(i, plan.width);
+    operands[i].mode = work.operands[i].discarded ? access::none : access_at(i, plan.width);
     operands[i].advance = advance_of(plan.space, operands[i].map, plan.bands);
     operands[i].repeats = operands[i].advance == 0;
   }

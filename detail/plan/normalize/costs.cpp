@@ -73,21 +73,19 @@ class estimate {
   [[nodiscard]] double working() const {
     const auto moved = static_cast<double>(sizes_.moved_bytes);
     const double each = costs_.crosswise_issue * moved / (2 * tuning::vector_bytes) * limits_.kernels.width / 8;
-    const double per_warp =
-        sizes_.crosswise ? one_.vectors * each + costs_.crosswise_fixed : (one_.short_rows ? costs_.rows_fixed : 0);
+    const double per_warp = sizes_.crosswise ? one_.vectors * each + costs_.crosswise_fixed : 0;
     const double issue = threads_ / tuning::warp * per_warp;
     const double port = threads_ * one_.vectors * (moved + read_again_ * view_bytes_) / costs_.sm_port;
     const double lengthwise = costs_.lengthwise_batch / depth_ + (sizes_.varies ? costs_.varying_latency : 0);
-    const double others = (sizes_.crosswise ? costs_.crosswise_batch : costs_.rows_batch) / depth_;
-    const double latency = one_.vectors * (sizes_.crosswise || one_.short_rows ? others : lengthwise);
+    const double latency = one_.vectors * (sizes_.crosswise ? costs_.crosswise_batch / depth_ : lengthwise);
     return std::sqrt(square(issue) + square(port) + square(latency));
   }
 
   /// From a block's last load of a slab to its coefficients.
   [[nodiscard]] double waiting() const {
     const double groups = static_cast<double>(one_.slab_groups) / one_.threads;
-    const double merge = sizes_.crosswise ? costs_.fold_merge * static_cast<double>(sizes_.fold) * groups
-                                          : (one_.short_rows ? 0 : costs_.lengthwise_merge);
+    const double merge =
+        sizes_.crosswise ? costs_.fold_merge * static_cast<double>(sizes_.fold) * groups : costs_.lengthwise_merge;
     if (one_.joined_by == teamwork::block) return merge;
     if (!in_grid_) return merge + costs_.cluster + (costs_.cluster_block + costs_.letter * groups) * one_.team;
     const bool once = owned_groups(one_) == one_.slab_groups;

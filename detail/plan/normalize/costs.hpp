@@ -11,12 +11,10 @@ struct normalize_costs {
   // An SM's own work. A batch has a latency, for both passes together.
   double crosswise_batch = 695;
   double lengthwise_batch = 1330;
-  double rows_batch = 2700;
   double varying_latency = 1130;  ///< more for each vector, where an input varies
   double crosswise_issue = 13.7;  ///< for each warp, to sum and apply a 16-bit vector
   double crosswise_fixed = 535;   ///< for each warp, all else that it does in a slab
-  double rows_fixed = 84.6;
-  double sm_port = 37.8;  ///< the most bytes that one SM moves in a nanosecond
+  double sm_port = 37.8;          ///< the most bytes that one SM moves in a nanosecond
 
   // Memory.
   double sm_rate = 27.7;       ///< an SM's share of its bandwidth

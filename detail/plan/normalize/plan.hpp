@@ -1,20 +1,53 @@
 // Plans a normalize.
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <span>
+#include <vector>
 #include <weft/engine/plan/normalize_plan.hpp>
+#include <weft/engine/plan/rows_plan.hpp>
 
-#include "../../checks/problem.hpp"
-#include "../../cuda/runtime.hpp"
+#include "cells.hpp"
 
 namespace weft::detail {
 
-/// Fills in a plan for each operand, where a per-group one has only `base` and `across`, which runs over the groups.
+/// The largest of the reducer's inputs, whose layout decides the table.
+inline const operand& summed_lead(const problem& work, const normalize_counts& counts) {
+  return largest_of(work, work.operands.subspan(counts.per_group() + counts.outputs, counts.summed));
+}
+
+struct rows_launch {
+  launch_config config;
+  std::size_t shared_bytes;
+  int team;
+};
+
+/// The operands are all but the totals' views.
+struct planned_rows {
+  rows_plan plan;
+  rows_launch launch;
+  std::vector<row_operand> operands;
+  std::optional<cell_merging> merging;
+};
+
+/// How many clusters of such a launch the GPU runs at once. That depends on how its SMs are grouped.
+using cluster_counter = std::function<int(const rows_launch&)>;
+
+/// Returns nothing unless each group is one aligned row that a team's registers hold.
+std::optional<planned_rows> plan_rows(const problem& work, const normalize_counts& counts, const rows_kernels& kernels,
+                                      const device_facts& device, const cluster_counter& clusters_at_once);
+
+/// The same, where a per-group operand has only `base` and `across`, which runs over the groups.
+struct planned_slabs {
+  resident_plan plan;
+  std::vector<resident_operand> operands;
+  std::optional<cell_merging> merging;
+};
+
 /// Returns nothing if the layouts or the device need two passes.
-std::optional<resident_plan> plan_resident(const problem& work, const normalize_counts& counts,
-                                           const resident_kernels& kernels, const device_facts& device,
-                                           bool independent_blocks, std::span<resident_operand> operands);
+std::optional<planned_slabs> plan_slabs(const problem& work, const normalize_counts& counts,
+                                        const resident_kernels& kernels, const device_facts& device,
+                                        bool independent_blocks);
 
 /// For two passes: an array with an element for each group, at address 0, in the order in which the groups lie in
 /// memory.

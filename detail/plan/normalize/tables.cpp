@@ -13,15 +13,6 @@
 namespace weft::detail {
 namespace {
 
-const operand& lead_of(const problem& work, const normalize_counts& counts) {
-  return largest_of(work, work.operands.subspan(counts.per_group() + counts.outputs, counts.summed));
-}
-
-short_space short_space_of(const axis_list& axes) {
-  const index_space space = space_of(axes);
-  return {static_cast<int>(space.size), short_divisor(space.periods[0]), short_divisor(space.periods[1])};
-}
-
 struct candidate {
   table shape;
   table_sizes sizes;
@@ -33,10 +24,37 @@ class planner {
       : work_(work),
         counts_(counts),
         width_(kernels.width),
-        lead_(lead_of(work, counts)),
-        unfolded_(table_of(work, lead_)) {}
+        lead_(summed_lead(work, counts)),
+        unfolded_(table_of(work, lead_)),
+        totals_(work, counts, kernels.cell_bytes) {}
 
   [[nodiscard]] std::optional<candidate> as_it_is() const { return measured(unfolded_, 1, 1); }
+
+  /// As group norm's weights do in NCHW, all else may differ only from one row of a group to the next.
+  [[nodiscard]] std::optional<candidate> pinned() const {
+    if (unfolded_.crosswise || unfolded_.steps.size() != 2 || !has_whole_vectors(unfolded_)) return {};
+    const auto vary_along = [&](const loop_axis& axis) {
+      return totals_.vary_along(axis) || std::ranges::any_of(elements(), [&](const operand& one) {
+               return one.kind != operand_kind::tensor && axis.stride(one) != 0;
+             });
+    };
+    if (vary_along(unfolded_.steps[0]) || !vary_along(unfolded_.steps[1])) return {};
+    return measured(unfolded_, 1, 1, unfolded_.steps[1].extent);
+  }
+
+  [[nodiscard]] const normalize_totals& totals() const { return totals_; }
+
+  /// The axes of the cells that these teams leave.
+  [[nodiscard]] static axis_list cells(const candidate& of, const arrangement& teams) {
+    axis_list axes;
+    if (!of.shape.crosswise) {
+      axes.push_back(normalize_totals::parts(stride_of(of.sizes, teams) / lanes_per_cell(of.sizes, teams)));
+      if (of.sizes.pinned_rows > 0) axes.push_back(of.shape.steps[1]);
+    }
+    for (const loop_axis& axis : of.shape.columns) axes.push_back(axis);
+    if (of.shape.crosswise) axes.push_back(normalize_totals::parts(teams.team));
+    return axes;
+  }
 
   /// Three channels become whole vectors if a few rows count as one. Short runs become columns.
   [[nodiscard]] std::optional<candidate> with_fold() const {
@@ -78,7 +96,9 @@ class planner {
   }
 
  private:
-  [[nodiscard]] std::span<const operand> elements() const { return work_.operands.subspan(counts_.per_group()); }
+  [[nodiscard]] std::span<const operand> elements() const {
+    return work_.operands.subspan(counts_.per_group(), counts_.per_element());
+  }
   [[nodiscard]] bool every_view(const auto& holds) const {
     return std::ranges::all_of(elements(),
                                [&](const operand& one) { return one.kind != operand_kind::tensor || holds(one); });
@@ -112,19 +132,26 @@ class planner {
   }
 
   /// Returns nothing if the kernels cannot take this table.
-  [[nodiscard]] std::optional<candidate> measured(const table& shape, std::int64_t fold, std::int64_t cycle) const {
+  [[nodiscard]] std::optional<candidate> measured(const table& shape, std::int64_t fold, std::int64_t cycle,
+                                                  std::int64_t pinned_rows = 0) const {
     constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max() / 16;
     if (shape.steps.size() > 2 || shape.columns.size() > 3 || (shape.crosswise ? shape.columns : shape.steps).empty())
+      return {};
+    // A thread has one state of the totals for each of its columns.
+    if (pinned_rows == 0 &&
+        std::ranges::any_of(shape.steps, [&](const loop_axis& axis) { return totals_.vary_along(axis); }))
       return {};
     table_sizes sizes{.crosswise = shape.crosswise,
                       .columns = shape.columns.elements(),
                       .steps = shape.steps.elements(),
                       .fold = fold,
                       .cycle = cycle,
-                      .element_bytes = lead_.element_size};
+                      .element_bytes = lead_.element_size,
+                      .pinned_rows = pinned_rows};
     for (const operand& one : elements()) {
       if (one.kind == operand_kind::tensor) sizes.moved_bytes += width_ * one.element_size;
-      sizes.varies |= one.kind != operand_kind::tensor && offset_bits(map_of(shape.steps, one)) != 0;
+      sizes.varies |=
+          pinned_rows == 0 && one.kind != operand_kind::tensor && offset_bits(map_of(shape.steps, one)) != 0;
     }
     if (shape.crosswise) {
       if (sizes.varies || !has_whole_vectors(shape)) return {};
@@ -135,13 +162,8 @@ class planner {
       if (!head || sizes.run < *head + width_) return {};
       sizes.row_fringe = *head + (sizes.run - *head) % width_;
       sizes.steps = sizes.steps / sizes.run * ((sizes.run - sizes.row_fringe) / width_);
-      sizes.rows_adjoin =
-          shape.steps.size() == 1 && (shape.columns.empty() || shape.columns[0].stride(lead_) == sizes.run);
-      sizes.plain_rows = shape.steps.size() == 1 && has_whole_vectors(shape) &&
-                         std::ranges::all_of(elements(), [&](const operand& one) {
-                           const access mode = access_in(shape, one, static_cast<int>(width_), address_of(one));
-                           return mode == access::splat || (mode == access::vector && one.in_memory());
-                         });
+      const axis_list& outer = shape.steps.size() == 1 ? shape.columns : shape.steps;
+      sizes.rows_adjoin = outer.empty() || outer[shape.steps.size() - 1].stride(lead_) == sizes.run;
     }
     if (sizes.steps > most / (sizes.row_fringe == 0 ? 1 : 2) || sizes.columns > most) return {};
     return candidate{shape, sizes};
@@ -152,30 +174,41 @@ class planner {
   std::int64_t width_;
   const operand& lead_;
   table unfolded_;
+  normalize_totals totals_;
 };
 
 }  // namespace
 
-std::optional<resident_plan> plan_resident(const problem& work, const normalize_counts& counts,
-                                           const resident_kernels& kernels, const device_facts& device,
-                                           bool independent_blocks, std::span<resident_operand> operands) {
+std::optional<planned_slabs> plan_slabs(const problem& work, const normalize_counts& counts,
+                                        const resident_kernels& kernels, const device_facts& device,
+                                        bool independent_blocks) {
   if (product(work.shape) == 0) return {};
   const planner tables(work, counts, kernels);
+  const normalize_totals& totals = tables.totals();
+  if (!totals.agree()) return {};
   const team_limits limits = team_limits_of(kernels, device, independent_blocks);
-  std::vector<candidate> candidates;
-  for (const std::optional<candidate>& one : {tables.as_it_is(), tables.with_fold()}) {
-    if (one) candidates.push_back(*one);
-  }
+  const std::optional<candidate> candidates[] = {tables.as_it_is(), tables.pinned(), tables.with_fold()};
   std::vector<plan_option> options;
-  for (const candidate& one : candidates) {
-    for (const arrangement& teams : arrangements_of(one.sizes, limits)) options.push_back({one.sizes, limits, teams});
+  std::vector<const candidate*> table_of_option;
+  for (const std::optional<candidate>& one : candidates) {
+    if (!one) continue;
+    for (const arrangement& teams : arrangements_of(one->sizes, limits)) {
+      if (totals.exist() && !totals.afford(planner::cells(*one, teams))) continue;
+      options.push_back({one->sizes, limits, teams});
+      table_of_option.push_back(&*one);
+    }
   }
   const plan_override::chooser* const choose = plan_override::current();
   const plan_option* const chosen = choose != nullptr ? (*choose)(options) : best_option(options, {});
   if (chosen == nullptr) return {};
-  resident_plan plan = plan_for(chosen->sizes, limits, chosen->teams);
-  tables.describe(chosen->sizes.fold == 1 ? candidates.front() : candidates.back(), plan, operands);
-  return plan;
+  const candidate& table = *table_of_option[static_cast<std::size_t>(chosen - options.data())];
+  planned_slabs result{plan_for(chosen->sizes, limits, chosen->teams),
+                       std::vector<resident_operand>(counts.per_group() + counts.per_element()),
+                       {}};
+  tables.describe(table, result.plan, result.operands);
+  result.plan.keeps_cells = totals.exist();
+  if (totals.exist()) result.merging = totals.merging(planner::cells(table, chosen->teams), device);
+  return result;
 }
 
 operand group_array(const problem& work, const normalize_counts& counts, std::int64_t element_size,
@@ -186,7 +219,7 @@ operand group_array(const problem& work, const normalize_counts& counts, std::in
                  .role = operand_role::per_group};
   for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) result.strides.push_back(0);
   std::int64_t size = 1;
-  for (const loop_axis& axis : axes_in_memory_order(work, false, lead_of(work, counts))) {
+  for (const loop_axis& axis : axes_in_memory_order(work, false, summed_lead(work, counts))) {
     result.strides[axis.source] = size;
     size *= axis.extent;
   }

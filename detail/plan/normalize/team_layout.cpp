@@ -38,6 +38,19 @@ void lay_out_memory(const table_sizes& sizes, const resident_kernels& kernels, c
 
 }  // namespace
 
+int stride_of(const table_sizes& sizes, const arrangement& of) {
+  if (sizes.pinned_rows == 0) return of.team * of.lanes;
+  // A row's threads take whole cache lines if they can.
+  constexpr int line = tuning::line_bytes / tuning::vector_bytes;
+  const auto each = static_cast<int>(of.team * of.lanes / sizes.pinned_rows);
+  return each >= line ? each / line * line : static_cast<int>(std::bit_floor(static_cast<unsigned>(each)));
+}
+
+int lanes_per_cell(const table_sizes& sizes, const arrangement& of) {
+  const int stride = stride_of(sizes, of);
+  return std::min({tuning::warp, of.lanes, stride & -stride});
+}
+
 int owned_groups(const arrangement& of) {
   const bool all =
       of.joined_by != teamwork::grid || of.slab_groups * of.team <= tuning::letters_per_thread * of.threads;
@@ -47,9 +60,8 @@ int owned_groups(const arrangement& of) {
 int vector_bytes_of(const table_sizes& sizes, const resident_kernels& kernels, const arrangement& of) {
   const int vectors = std::min(of.vectors, of.kept * tuning::resident_depth(kernels.views)) * kernels.views;
   // Crosswise, the table of states must fit in their place.
-  const int table = sizes.crosswise
-                        ? parts_of(std::int64_t{kernels.width} * cell_bytes(kernels.state_bytes), tuning::vector_bytes)
-                        : 0;
+  const int place = place_bytes(std::max(kernels.state_bytes, kernels.cell_bytes));
+  const int table = sizes.crosswise ? parts_of(std::int64_t{kernels.width} * place, tuning::vector_bytes) : 0;
   return std::max(vectors, table) * of.threads * tuning::vector_bytes;
 }
 
@@ -60,21 +72,23 @@ int other_bytes_of(const table_sizes& sizes, const resident_kernels& kernels, co
 resident_plan plan_for(const table_sizes& sizes, const team_limits& limits, const arrangement& chosen) {
   resident_plan plan;
   plan.crosswise = sizes.crosswise;
-  plan.short_rows = chosen.short_rows;
   plan.varies = sizes.varies;
   // A fringe is read twice, and shares its sectors with other rows.
   plan.evicts_inputs = sizes.row_fringe == 0;
-  // An output that cannot stay in the L2 would be gone from it before the next op gets there.
-  const std::int64_t output_bytes =
-      sizes.columns * sizes.steps / (sizes.crosswise ? limits.kernels.width : 1) * tuning::vector_bytes;
-  plan.evicts_outputs = 4 * output_bytes > 3 * std::int64_t{limits.l2_bytes};
+  plan.evicts_outputs =
+      outgrows_l2(sizes.columns * sizes.steps / (sizes.crosswise ? limits.kernels.width : 1), limits.l2_bytes);
   plan.joined_by = chosen.joined_by;
   plan.slabs = chosen.slabs;
   plan.teams = chosen.teams;
   plan.team = small_divisor_of(chosen.team);
   plan.slots = small_divisor_of(chosen.slots);
   plan.lanes = small_divisor_of(chosen.lanes);
-  plan.stride = chosen.team * chosen.lanes;
+  plan.stride = stride_of(sizes, chosen);
+  plan.pinned_rows = static_cast<int>(sizes.pinned_rows);
+  plan.row_steps = static_cast<int>(sizes.steps / sizes.stretches());
+  plan.by_stride = short_divisor(divisor_of(plan.stride));
+  plan.cell_bits = std::countr_zero(static_cast<unsigned>(lanes_per_cell(sizes, chosen)));
+  plan.column_cells = static_cast<int>(sizes.stretches()) * (plan.stride >> plan.cell_bits);
   plan.slab_columns = chosen.slab_groups * static_cast<int>(sizes.fold);
   plan.steps = static_cast<int>(sizes.steps);
   plan.vectors = chosen.vectors;
@@ -95,6 +109,7 @@ resident_plan plan_for(const table_sizes& sizes, const team_limits& limits, cons
                           : std::min(floor_power(chosen.threads / plan.owned_groups), ceil_power(chosen.team));
   plan.launch = {dim3(static_cast<unsigned>(chosen.teams * chosen.team)), dim3(static_cast<unsigned>(chosen.threads))};
   lay_out_memory(sizes, limits.kernels, chosen, plan);
+  plan.cells = aligned_scratch(plan.scratch_bytes);
   return plan;
 }
 

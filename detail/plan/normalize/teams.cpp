@@ -18,7 +18,6 @@ class search {
         threads_per_sm_(sizes.crosswise ? tuning::heavy_resident_threads : limits.kernels.lengthwise_threads) {}
 
   std::vector<arrangement> run() && {
-    if (sizes_.plain_rows) try_short_rows();
     for (int threads = tuning::least_resident_block; threads <= tuning::heavy_resident_threads; threads *= 2) {
       sizes_.crosswise ? try_columns(threads) : try_rows(threads);
     }
@@ -26,29 +25,8 @@ class search {
   }
 
  private:
-  void try_short_rows() {
-    for (int lanes = 1; lanes <= tuning::max_row_lanes && lanes < 2 * sizes_.steps; lanes *= 2) {
-      const int threads = lanes > tuning::warp ? lanes : tuning::least_resident_block;
-      const int slabs = parts_of(sizes_.columns, threads / lanes);
-      arrangement one{.short_rows = true,
-                      .threads = threads,
-                      .slots = threads / lanes,
-                      .lanes = lanes,
-                      .slab_groups = threads / lanes,
-                      .slabs = slabs,
-                      .teams = slabs,
-                      .blocks_per_sm = 1};
-      if (slabs > limits_.blocks || !fit(one) || one.kept < one.batches || one.vectors > tuning::max_row_vectors)
-        continue;
-      one.blocks_per_sm = std::min(tuning::row_threads_per_sm / threads,
-                                   limits_.shared_bytes_per_sm /
-                                       (vector_bytes_of(sizes_, limits_.kernels, one) + tuning::reserved_shared_bytes));
-      offer(one);
-    }
-  }
-
   void try_rows(int threads) {
-    const int few = floor_power(std::min<std::int64_t>(sizes_.steps / tuning::max_row_vectors, tuning::warp));
+    const int few = floor_power(std::min<std::int64_t>(sizes_.steps / tuning::lengthwise_vectors, tuning::warp));
     for (int lanes = std::max(few, std::min(2, floor_power(sizes_.steps))); lanes <= threads; lanes *= 2) {
       try_slabs(threads, threads / lanes, lanes);
       if (lanes >= sizes_.steps) break;
@@ -120,7 +98,10 @@ class search {
                               limits_.shared_bytes_per_block);
     const int spare = room - other_bytes_of(sizes_, kernels, one);
     const int rows = spare / (one.threads * tuning::vector_bytes);
-    one.vectors = parts_of(sizes_.steps, std::int64_t{one.team} * one.lanes);
+    const int stride = stride_of(sizes_, one);
+    if (stride == 0) return false;
+    one.vectors = parts_of(sizes_.steps / sizes_.stretches(), stride);
+    if (sizes_.crosswise && kernels.cell_bytes > 0 && one.vectors > tuning::max_steps_with_totals) return false;
     one.batches = parts_of(one.vectors, depth_);
     one.kept = one.vectors * kernels.views <= rows ? one.batches : rows / (depth_ * kernels.views);
     const int longest = (sizes_.crosswise ? tuning::resident_batches_per_merge : 1) * tuning::max_resident_merges;

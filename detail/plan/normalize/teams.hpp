@@ -23,7 +23,10 @@ struct table_sizes {
   std::int64_t row_fringe = 0;
   bool rows_adjoin = false;  ///< lengthwise, each column begins where the last ends
   bool varies = false;
-  bool plain_rows = false;  ///< a column is one row of whole vectors, in every input that varies too
+  std::int64_t pinned_rows = 0;  ///< of a column, if each thread keeps to one
+
+  /// The parts of a column that threads keep to.
+  [[nodiscard]] std::int64_t stretches() const { return pinned_rows == 0 ? 1 : pinned_rows; }
 };
 
 /// The same of the kernels and the device.
@@ -42,7 +45,6 @@ team_limits team_limits_of(const resident_kernels& kernels, const device_facts& 
 
 struct arrangement {
   teamwork joined_by = teamwork::block;
-  bool short_rows = false;
   int threads = 0;
   int slots = 0;
   int lanes = 0;

@@ -175,7 +175,8 @@ reduce_plan plan_reduce(const problem& work, const reduce_kernels& kernels, cons
       banding_of(shape.steps, crosswise ? 1 : plan.width, plan.depth, plan.lanes.value, crosswise ? 1 : tuning::warp);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     operand_plan& steps = inputs[i].steps;
-    steps.mode = access_in(shape, inputs_of(work)[i], plan.width, steps.base);
+    const operand& one = inputs_of(work)[i];
+    steps.mode = one.discarded ? access::none : access_in(shape, one, plan.width, steps.base);
     steps.advance = advance_of(plan.steps, steps.map, plan.bands);
     steps.repeats = offset_bits(steps.map) == 0;
   }

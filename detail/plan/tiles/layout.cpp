@@ -116,7 +116,8 @@ tile_copy tile_layout::copy_at(std::int64_t offset, int threads) const {
     walk_axes axes;
     axes.push_back({{static_cast<int>(places), static_cast<int>(places), 0}, along_run});
     for (std::size_t i = run_axes_; i < order_.size(); ++i) axes.push_back({axes_[order_[i]].amount(), order_[i]});
-    if (places > 0) return run_walk_of(plan_walk(axes, {.threads = threads, .adjacent = tuning::warp}), stride);
+    if (places > 0 && !of_.discarded)
+      return run_walk_of(plan_walk(axes, {.threads = threads, .adjacent = tuning::warp}), stride);
     run_walk none;
     none.over.items = 0;
     return none;

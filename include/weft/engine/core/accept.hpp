@@ -37,6 +37,18 @@ inline constexpr bool adds_to_output = false;
 template <class... Ts>
 inline constexpr bool adds_to_output<outputs<Ts...>> = (std::is_same_v<Ts, adding<stored<Ts>>> || ...);
 
+template <class... Plain>
+outputs<typename is_plain<Plain>::element...> plain_outputs(type_list<Plain...>);
+
+/// An op's outputs as the checks see them where `reduce_into` is allowed, which checks its own.
+template <class Out>
+struct without_totals : std::type_identity<Out> {};
+template <class Reducer, class... Ts>
+struct without_totals<reducing_output<Reducer, Ts...>> : std::type_identity<outputs<>> {};
+template <class... Placed>
+struct without_totals<mixed_outputs<Placed...>>
+    : std::type_identity<decltype(plain_outputs(typename mixed_outputs<Placed...>::plain{}))> {};
+
 template <class Input>
 inline constexpr bool is_steady_operand = false;
 template <class Input>

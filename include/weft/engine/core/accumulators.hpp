@@ -69,7 +69,6 @@ struct moments_of : has_quick_step {
     return {s.pivot + offset, relu{}(s.squares / n - offset * offset)};
   }
 
- private:
   WEFT_HOST_DEVICE static state moved(state s, Real pivot) {
     const Real shift = s.pivot - pivot;
     const Real deviations = s.deviations + s.count * shift;

@@ -15,14 +15,14 @@ concept built_in_reducer = one_of<Reducer, sum, prod, mean, moments, logsumexp, 
 /// These have no result over nothing.
 template <class Reducer>
 inline constexpr bool needs_elements = one_of<Reducer, min, max, argmin, argmax>;
-template <class F, class Reducer, class... Elements>
-inline constexpr bool needs_elements<mapped_reducer<F, Reducer, Elements...>> = needs_elements<Reducer>;
+template <class F, class Reducer>
+inline constexpr bool needs_elements<mapped_reducer<F, Reducer>> = needs_elements<Reducer>;
 
 /// These take each element's position, before the other operands.
 template <class Reducer>
 inline constexpr bool needs_position = one_of<Reducer, argmin, argmax>;
-template <class F, class Reducer, class... Elements>
-inline constexpr bool needs_position<mapped_reducer<F, Reducer, Elements...>> = needs_position<Reducer>;
+template <class F, class Reducer>
+inline constexpr bool needs_position<mapped_reducer<F, Reducer>> = needs_position<Reducer>;
 
 template <built_in_reducer Reducer, class Value>
 constexpr auto built_in_accumulator() {
@@ -49,8 +49,8 @@ constexpr auto built_in_accumulator() {
 }
 
 /// The type of the values that `f` gives the reducer behind it.
-template <class F, int Outputs, class... Values>
-using mapped_value = decltype(reduced_part<Outputs>(instance_of<std::invoke_result_t<const F&, Values...>>()));
+template <class F, class... Values>
+using mapped_value = widened<std::decay_t<std::invoke_result_t<const F&, Values...>>>;
 
 /// The reducer that the engines run for `reducer`, on inputs of these types.
 template <class... Values, class Reducer>
@@ -62,14 +62,13 @@ auto accumulator_for([[maybe_unused]] const Reducer& reducer) {
   }
 }
 
-template <class... Values, class F, class Reducer, class... Elements>
-auto accumulator_for(const mapped_reducer<F, Reducer, Elements...>& mapped) {
-  using outputs = outputs_among<0, 1, Elements...>;
-  auto inner = accumulator_for<mapped_value<F, sizeof...(Elements), Values...>>(mapped.reducer);
+template <class... Values, class F, class Reducer>
+auto accumulator_for(const mapped_reducer<F, Reducer>& mapped) {
+  auto inner = accumulator_for<mapped_value<F, Values...>>(mapped.reducer);
   if constexpr (needs_position<Reducer>) {
-    return fronted<F, decltype(inner), outputs, split_position>{{}, mapped.f, inner};
+    return fronted<F, decltype(inner), output_list<>, split_position>{{}, mapped.f, inner};
   } else {
-    return fronted<F, decltype(inner), outputs>{{}, mapped.f, inner};
+    return fronted<F, decltype(inner), output_list<>>{{}, mapped.f, inner};
   }
 }
 

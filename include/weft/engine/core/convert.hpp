@@ -33,7 +33,8 @@ WEFT_HOST_DEVICE widened<T> widen(const T& element) {
   if constexpr (std::is_same_v<T, __half>) {
     return __half2float(element);
   } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
-    return __bfloat162float(element);
+    // The intrinsic hides the shift from the compiler, and then a word's upper element takes two instructions.
+    return __builtin_bit_cast(float, std::uint32_t{static_cast<__nv_bfloat16_raw>(element).x} << 16U);
   } else if constexpr (narrow_float<T>) {
     return __half2float(__nv_cvt_fp8_to_halfraw(element.__x, std::is_same_v<T, __nv_fp8_e4m3> ? __NV_E4M3 : __NV_E5M2));
   } else {

@@ -11,11 +11,6 @@
 
 namespace weft::detail {
 
-template <class T>
-struct written_operand {
-  const output_view& target;
-};
-
 /// The position that `argmin` and `argmax` need, which is not among the caller's inputs.
 struct ordinal_operand {};
 
@@ -111,16 +106,6 @@ struct input_traits<steady_operand<Input>> {
     using inner = decltype(input_traits<Input>::source(in.input));
     return steady<inner>{input_traits<Input>::source(in.input)};
   }
-};
-
-template <class T>
-struct input_traits<written_operand<T>> {
-  static operand erase(const written_operand<T>& out) {
-    operand result = erase_memory<T>(operand_kind::tensor, out.target.data, out.target.own);
-    result.written = true;
-    return result;
-  }
-  static written<T> source(const written_operand<T>& /*unused*/) { return {}; }
 };
 
 /// The type in which a functor receives this argument.

@@ -8,19 +8,6 @@
 
 namespace weft::detail {
 
-/// The part of the functor's result that is reduced: all of it, or the member after those of the element outputs.
-template <int Outputs, class Result>
-WEFT_HOST_DEVICE auto reduced_part(const Result& result) {
-  if constexpr (Outputs == 0) {
-    return widen(result);
-  } else {
-    static_assert(std::is_class_v<Result>,
-                  "weft::map_reduce: the functor must return an aggregate, with a member for each element output and "
-                  "then one to reduce");
-    return widen(member<Outputs, Outputs + 1>(result));
-  }
-}
-
 template <class F, class Inner, class Outputs, class... Position>
 struct fronted;
 
@@ -53,7 +40,7 @@ struct fronted<F, Inner, output_list<Outputs...>, Position...> : has_quick_step 
                                              const Values&... values) const {
     const auto result = f(values...);
     (sinks.put(Outputs::from(result)), ...);
-    return step_in_order<First>(inner, s, position..., reduced_part<sizeof...(Outputs)>(result));
+    return step_in_order<First>(inner, s, position..., widen(result));
   }
 };
 

@@ -23,6 +23,7 @@ struct group_step;
 /// outputs and then of the inputs.
 template <class G, class Outputs, class... Inputs>
 struct group_step<G, Outputs, input_list<Inputs...>> {
+  using input_types = input_list<Inputs...>;
   static constexpr int output_count = Outputs::count;
   static constexpr int operand_count = output_count + sizeof...(Inputs);
 

@@ -22,7 +22,7 @@ enum class operand_kind : std::uint8_t {
 };
 
 /// An output may replace only an input of its own role, since the others are read at another time.
-enum class operand_role : std::uint8_t { per_element, per_group, parameter, scratch };
+enum class operand_role : std::uint8_t { per_element, per_group, total, parameter, scratch };
 
 struct operand {
   operand_kind kind = operand_kind::scalar;
@@ -34,11 +34,19 @@ struct operand {
   const char* name = nullptr;  ///< with `number`, unless that is negative, what an error calls it
   int number = -1;
   bool written = false;
+  bool discarded = false;  ///< an output whose values are computed, but which is left to another pass to store
   operand_role role = operand_role::per_element;
   dims strides{};  ///< along the axes of the op's shape, in elements; binding sets them
 
   [[nodiscard]] bool in_memory() const { return broadcasts() || kind == operand_kind::along; }
   [[nodiscard]] bool broadcasts() const { return kind == operand_kind::tensor || kind == operand_kind::lookup; }
+};
+
+/// What is known of an output that reduces. Its views are operands that follow each other.
+struct total_facts {
+  std::size_t views;
+  bool needs_elements;
+  bool adds;  ///< to its one view
 };
 
 /// Of one call. A kernel for tiles has room in its parameters for fewer.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 #include <utility>
@@ -18,6 +19,31 @@ WEFT_HOST_DEVICE auto pick(const First& first, [[maybe_unused]] const Rest&... r
   } else {
     return pick<Index - 1>(rest...);
   }
+}
+
+template <std::size_t Index, class T>
+struct tuple_member {
+  T value;
+};
+
+/// An aggregate that the engine makes, with any number of members.
+template <class... Members>
+struct tuple : Members... {};
+
+template <std::size_t... Indices, class... Ts>
+WEFT_HOST_DEVICE tuple<tuple_member<Indices, Ts>...> tuple_of(std::index_sequence<Indices...> /*indices*/,
+                                                              const Ts&... values) {
+  return {{values}...};
+}
+
+template <std::size_t Index, class T>
+WEFT_HOST_DEVICE T value_in(const tuple_member<Index, T>& one) {
+  return one.value;
+}
+
+template <int Index, int Count, class... Members>
+WEFT_HOST_DEVICE auto member(const tuple<Members...>& all) {
+  return value_in<Index>(all);
 }
 
 /// Member `Index` of an aggregate with `Count` members.
@@ -72,6 +98,7 @@ concept is_converting = std::is_same_v<Output, converting<stored<Output>>>;
 /// Output number `Index`. It takes member `Member` of a result that has `Members`.
 template <class Output, int Index, int Member, int Members>
 struct numbered_output {
+  using kind = Output;
   using element = stored<Output>;
   static constexpr int index = Index;
 
@@ -137,17 +164,17 @@ template <int Before, int Members, class... Ts, int... Indices>
 output_list<numbered_output<Ts, Indices, Before + Indices, Members>...> number_outputs(
     std::integer_sequence<int, Indices...>);
 
-/// For a result that has `Before` other members in front of the outputs', and `After` behind them.
-template <int Before, int After, class... Ts>
-using outputs_among = decltype(number_outputs<Before, Before + int{sizeof...(Ts)} + After, Ts...>(
+/// For a result that has `Before` other members in front of the outputs'.
+template <int Before, class... Ts>
+using outputs_after = decltype(number_outputs<Before, Before + int{sizeof...(Ts)}, Ts...>(
     std::make_integer_sequence<int, sizeof...(Ts)>{}));
 
 template <class... Ts>
-using outputs_of = outputs_among<0, 0, Ts...>;
+using outputs_of = outputs_after<0, Ts...>;
 
 template <int Before = 0, class... Ts>
-outputs_among<Before, 0, Ts...> list_outputs([[maybe_unused]] const outputs<Ts...>& out) {
-  outputs_among<Before, 0, Ts...> list;
+outputs_after<Before, Ts...> list_outputs([[maybe_unused]] const outputs<Ts...>& out) {
+  outputs_after<Before, Ts...> list;
   for (std::size_t i = 0; i != sizeof...(Ts); ++i) list.types[i] = out.views[i].type;
   return list;
 }

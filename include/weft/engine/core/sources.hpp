@@ -79,15 +79,23 @@ struct converted {
   bool present;
   Real if_absent;
 
-  [[nodiscard]] WEFT_HOST_DEVICE Real at(std::uint64_t address) const {
-    // Both loads come before any conversion, so that those of several operands are in flight together.
-    const Real whole = present && type == dtype_of<Real> ? element_at<Real>(address) : if_absent;
-    const bool narrow = present && type != dtype_of<Real>;
-    const std::uint16_t bits = narrow ? element_at<std::uint16_t>(address) : std::uint16_t{0};
-    const float widened = type == dtype::float16 ? widen(__builtin_bit_cast(__half, bits))
-                                                 : widen(__builtin_bit_cast(__nv_bfloat16, bits));
-    return narrow ? widened : whole;
+  /// An element as it was loaded. A thread need not wait for memory until it asks for the value.
+  struct bits {
+    Real whole;
+    std::uint16_t narrow;
+  };
+
+  [[nodiscard]] WEFT_HOST_DEVICE bits bits_at(std::uint64_t address) const {
+    return {present && type == dtype_of<Real> ? element_at<Real>(address) : if_absent,
+            is_narrow() ? element_at<std::uint16_t>(address) : std::uint16_t{0}};
   }
+  [[nodiscard]] WEFT_HOST_DEVICE Real value_of(const bits& loaded) const {
+    const float widened = type == dtype::float16 ? widen(__builtin_bit_cast(__half, loaded.narrow))
+                                                 : widen(__builtin_bit_cast(__nv_bfloat16, loaded.narrow));
+    return is_narrow() ? widened : loaded.whole;
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE Real at(std::uint64_t address) const { return value_of(bits_at(address)); }
+  [[nodiscard]] WEFT_HOST_DEVICE bool is_narrow() const { return present && type != dtype_of<Real>; }
 };
 
 /// Another source, where it is the same throughout each group. A thread reads it once for each of its groups.
@@ -165,6 +173,11 @@ template <class... Inputs>
 struct input_list : Inputs... {
   static constexpr int count = sizeof...(Inputs);
 };
+
+template <class... Inputs>
+inline constexpr int views_among = ((Inputs::streamed_bytes > 0 ? 1 : 0) + ... + 0);
+template <class Input, class... Inputs>
+inline constexpr int views_before = ((Inputs::streamed_bytes > 0 && Inputs::index < Input::index ? 1 : 0) + ...);
 
 template <class Input, class List>
 WEFT_HOST_DEVICE const typename Input::source_type& source_in(const List& list) {

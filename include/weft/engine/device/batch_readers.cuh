@@ -206,7 +206,8 @@ class batch_source<written<T>, Width, Depth> {
     output_vector<T, Width> vector(address_);
 #pragma unroll
     for (int j = 0; j < Width; ++j) vector.elements.set(j, elements_[j].get());
-    Width == 1 || path.operand.mode == access::vector ? vector.write() : vector.write_each();
+    if (path.operand.mode != access::none)
+      Width == 1 || path.operand.mode == access::vector ? vector.write() : vector.write_each();
     address_ += path.operand.advance;
   }
 

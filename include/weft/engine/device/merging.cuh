@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <weft/engine/core/accumulators.hpp>
+#include <weft/engine/core/fronted.hpp>
 #include <weft/engine/device/pack.cuh>
 
 namespace weft::detail {
@@ -38,6 +40,51 @@ __device__ __forceinline__ Packed merge_in_warp(const Reducer& reducer, int lane
   return total;
 }
 
+/// The first of the `lanes` adjacent threads, a power of two within a warp, that this one is among.
+__device__ __forceinline__ int first_of(int lanes) { return static_cast<int>(threadIdx.x % tuning::warp) & -lanes; }
+
+/// Each of those threads gets what `merge` makes of their values. Unless it commutes, only the first has the total.
+template <class Packed, class Merge>
+__device__ __forceinline__ Packed butterfly(int lanes, Packed total, const Merge& merge) {
+#pragma unroll
+  for (int distance = 1; distance < tuning::warp; distance *= 2) {
+    if (distance >= lanes) break;
+    total = merge(total, shuffled(total, [&](std::uint32_t word) { return __shfl_xor_sync(~0U, word, distance); }));
+  }
+  return total;
+}
+
+/// As `merge_in_warp`, but all get the total. It is for kernels that merge after every few steps.
+template <class Reducer, class Packed>
+__device__ __forceinline__ Packed merge_for_all(const Reducer& reducer, int lanes, Packed total) {
+  if constexpr (sizeof(Packed) <= tuning::max_unrolled_merge_bytes) {
+    total = butterfly(lanes, total, [&](const Packed& a, const Packed& b) { return merged(reducer, a, b); });
+  } else {
+    total = merge_in_warp(reducer, lanes, total);
+  }
+  return of_thread(total, first_of(lanes));
+}
+
+/// Moments first agree on a pivot, and then only add. That takes a third of the instructions.
+template <class Real, class Packed>
+__device__ __forceinline__ Packed merge_for_all(const moments_of<Real>& reducer, int lanes, Packed total) {
+  struct pair {
+    Real first, second;
+  };
+  const auto add = [](const pair& a, const pair& b) { return pair{a.first + b.first, a.second + b.second}; };
+  auto own = total.get();
+  const Real origin = of_thread(own.pivot, first_of(lanes));
+  const auto [count, offsets] = butterfly(lanes, pair{own.count, reducer.moved(own, origin).deviations}, add);
+  own = reducer.moved(own, origin + offsets * reducer.rough_reciprocal(count));
+  const auto [deviations, squares] = butterfly(lanes, pair{own.deviations, own.squares}, add);
+  return Packed::of({count, own.pivot, deviations, squares});
+}
+
+template <class F, class Inner, class... Rest, class Packed>
+__device__ __forceinline__ Packed merge_for_all(const fronted<F, Inner, Rest...>& reducer, int lanes, Packed total) {
+  return merge_for_all(reducer.inner, lanes, total);
+}
+
 /// Merges the states of each `lanes` adjacent threads, a power of two, into their first. The whole block calls it.
 /// Lanes beyond a warp meet in `warp_states`, which has a place for each warp, and is free again after the next
 /// barrier.
@@ -56,13 +103,13 @@ __device__ __forceinline__ Packed merge_adjacent(const Reducer& reducer, int lan
 
 /// The same where a group's lanes are not adjacent: they are the rows of a table in shared memory, whose lower half
 /// takes in the upper until one row is left. The whole block calls it, after a barrier, and it ends with one.
-template <int Block, class Reducer, class Packed>
+template <class Reducer, class Packed>
 __device__ __forceinline__ void merge_rows(const Reducer& reducer, Packed* table, int lanes, int row) {
 #pragma unroll 1
   for (; lanes > 1; lanes = (lanes + 1) / 2) {
     const int upper = (lanes + 1) / 2 * row;
 #pragma unroll 1
-    for (int i = static_cast<int>(threadIdx.x); i < lanes / 2 * row; i += Block) {
+    for (int i = static_cast<int>(threadIdx.x); i < lanes / 2 * row; i += static_cast<int>(blockDim.x)) {
       table[i] = merged(reducer, table[i], table[upper + i]);
     }
     __syncthreads();

@@ -73,6 +73,14 @@ __device__ __forceinline__ void store_shared(unsigned address, const Pack& value
   }
 }
 
+/// A *ring* is a thread's own part of shared memory. Each of its rows has one vector for every thread of the warp.
+inline constexpr unsigned ring_row_bytes = tuning::warp * tuning::vector_bytes;
+
+/// Where a thread's first row is.
+__device__ __forceinline__ unsigned ring_of(unsigned warp_bytes, unsigned base, unsigned thread) {
+  return base + thread / tuning::warp * warp_bytes + thread % tuning::warp * tuning::vector_bytes;
+}
+
 using chunk = pack<std::uint8_t, tuning::vector_bytes>;
 
 /// Starts to copy an aligned chunk from global memory. It may be read after `await_copies` and a barrier.
@@ -122,6 +130,15 @@ __device__ __forceinline__ void await_all_but() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" ::"n"(Sets) : "memory");
 #endif
+}
+
+/// The same for a number below `tuning::max_stages` that only the plan knows.
+__device__ __forceinline__ void await_all_but(int sets) {
+  static_assert(tuning::max_stages == 4);
+  if (sets == 0) await_all_but<0>();
+  if (sets == 1) await_all_but<1>();
+  if (sets == 2) await_all_but<2>();
+  await_all_but<3>();
 }
 
 __device__ __forceinline__ void await_copies() {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <weft/engine/device/pack.cuh>
+#include <weft/engine/plan/indexing.hpp>
 
 namespace weft::detail {
 
@@ -46,7 +47,12 @@ struct output_vectors : numbered_vector<Outputs, Width>... {
     (write_one<Outputs>(policy...), ...);
   }
 
-  __device__ __forceinline__ void advance(const auto* outputs) {
+  /// Those that their plans do not leave out.
+  __device__ __forceinline__ void write_planned(const operand_plan* outputs) {
+    ((sizeof...(Outputs) > 1 && outputs[Outputs::index].mode == access::none ? void() : write_one<Outputs>()), ...);
+  }
+
+  __device__ __forceinline__ void advance(const operand_plan* outputs) {
     ((vector_of<Outputs>().address += outputs[Outputs::index].advance), ...);
   }
 

@@ -10,10 +10,11 @@ namespace weft::detail {
 /// Whether this is a map that can be compiled. If not, it gives the one compile error.
 template <class On, class Out, class F, class... Inputs>
 constexpr bool accept_map() {
-  if constexpr (!accept_operands<Out, Inputs...>()) {
+  using plain = typename without_totals<Out>::type;
+  if constexpr (!accept_operands<plain, Inputs...>()) {
     return false;
-  } else if constexpr (adds_to_output<Out>) {
-    static_assert(!adds_to_output<Out>, "weft::map: add_to is for reductions; pass the output as an input too");
+  } else if constexpr (adds_to_output<plain>) {
+    static_assert(!adds_to_output<plain>, "weft::map: add_to is for reductions; pass the output as an input too");
     return false;
   } else if constexpr ((std::is_same_v<Inputs, position_operand> || ...)) {
     static_assert(!(std::is_same_v<Inputs, position_operand> || ...), "weft::map: reduced_index is for reductions");

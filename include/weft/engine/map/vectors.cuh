@@ -31,7 +31,7 @@ __device__ __forceinline__ void map_batch(const map_arguments<Operands>& argumen
 #pragma unroll
     for (int j = 0; j < Width; ++j) results.set(j, call_on_gpu(f, readers.get(k, j)...));
     // Store.
-    results.write();
+    results.write_planned(arguments.operands);
     results.advance(arguments.operands);
     if (k == 0) admit_next_kernel();
   };

@@ -2,14 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
-#include <weft/engine/map/call.cuh>
+#include <weft/engine/normalize/one_pass.cuh>
 #include <weft/engine/normalize/passes.hpp>
-#include <weft/engine/normalize/resident.cuh>
-#include <weft/engine/normalize/rows.cuh>
 #include <weft/engine/normalize/steps.hpp>
-#include <weft/engine/reduce/accept.hpp>
-#include <weft/engine/reduce/call.cuh>
+#include <weft/engine/reduce/reducing_map.cuh>
 
 #pragma GCC visibility push(hidden)
 
@@ -17,76 +15,126 @@ namespace weft::detail {
 
 template <class Out>
 constexpr bool accept_normalize() {
-  static_assert(!adds_to_output<Out>, "weft::normalize: add_to is for group outputs; pass the output as an input too");
-  return accept_operands<Out>() && !adds_to_output<Out>;
+  using plain = typename without_totals<Out>::type;
+  static_assert(!adds_to_output<plain>,
+                "weft::normalize: add_to is for group outputs; pass the output as an input too");
+  return accept_operands<plain>() && !adds_to_output<plain>;
 }
 
-template <class... Outputs, class Reducer, class Group, class F, class... Summed, class... More>
-resident_code one_pass_code(
-    const normalize_job<output_list<Outputs...>, Reducer, Group, F, input_list<Summed...>, input_list<More...>>& job) {
-  using job_type = std::remove_cvref_t<decltype(job)>;
-  constexpr int width =
-      tuning::vector_width({int{sizeof(typename Outputs::element)}..., Summed::view_bytes..., More::view_bytes...},
-                           {Summed::element_bytes..., More::element_bytes...});
-  constexpr int views = views_among<Summed...>;
-  constexpr int state_bytes = sizeof(typename job_type::state);
-  constexpr int group_input_bytes = Group::operand_count == Group::output_count ? 0 : sizeof(typename Group::values);
-  constexpr int coefficient_bytes = sizeof(typename job_type::coefficients);
-  // An asynchronous copy moves four bytes at least.
-  constexpr bool copies = ((Summed::streamed_bytes == 0 || Summed::streamed_bytes * width >= 4) && ...);
-  constexpr bool takes_position = (std::is_same_v<typename Summed::source_type, ordinal> || ...);
-  if constexpr (views > 0 && copies && !takes_position &&
-                tuning::fits_resident(width, state_bytes, coefficient_bytes)) {
-    return {{width, views, state_bytes, group_input_bytes, coefficient_bytes,
-             resident_block<false, width, job_type>::most_threads},
-            erase_kernel(normalize_kernel<false, width, job_type>),
-            erase_kernel(normalize_kernel<true, width, job_type>),
-            erase_kernel(normalize_rows_kernel<width, job_type>),
-            bytes_of_job(job)};
-  } else {
-    return {};
-  }
-}
-
-/// The first two steps as a reduction. It holds their job, and `code` refers to that.
+/// The first two steps as a reduction.
 template <class On, class Reducer, class Summed, class Group>
-class first_pass {
-  using coefficients = coefficients_of<Reducer, Group>;
+using first_pass = typed_reduce<On, Reducer, keep_coefficients<Group, coefficients_of<Reducer, Group>>, Summed>;
+
+/// A normalize's outputs, and its last step as a map with these `Inputs`.
+template <class Out, class F, class Inputs>
+struct last_step;
+
+template <class... Ts, class F, class Inputs>
+struct last_step<outputs<Ts...>, F, Inputs> {
+  using elements = outputs_of<Ts...>;
+  static constexpr std::span<const total_facts> facts{};
+
+  static no_totals totals(const outputs<Ts...>& /*out*/) { return {}; }
+  static auto erase_elements(const outputs<Ts...>& out) { return erase_all(out); }
+  static operand_span erase_totals(const outputs<Ts...>& /*out*/) { return {}; }
+
+  template <class On>
+  struct pass : typed_map<On, elements, F, Inputs> {
+    pass(const outputs<Ts...>& /*out*/, const F& f, const Inputs& inputs)
+        : typed_map<On, elements, F, Inputs>(f, inputs) {}
+    void add_to(normalize_code<On>& whole) const { whole.second_pass = this->code(); }
+  };
+};
+
+template <class... Parts, class F, class... Inputs>
+struct last_step<mixed_outputs<Parts...>, F, input_list<Inputs...>>
+    : sorted_outputs<mixed_outputs<Parts...>, std::decay_t<std::invoke_result_t<const F&, typename Inputs::value...>>> {
+  using sorted = typename last_step::sorted_outputs;
+  static_assert(accept_totals<mixed_outputs<Parts...>, F, typename Inputs::value...>());
+
+  static totals_job<typename sorted::reducer, typename sorted::sink> totals(const mixed_outputs<Parts...>& out) {
+    return {sorted::reducer_of(out), sorted::sink_of(out)};
+  }
+
+  template <class On>
+  struct pass : reducing_map<On, sorted, F, input_list<Inputs...>> {
+    using reducing_map<On, sorted, F, input_list<Inputs...>>::reducing_map;
+    void add_to(normalize_code<On>& whole) const { whole.reducing_pass = this->code(); }
+  };
+};
+
+template <class F, class... Inputs>
+constexpr bool takes_all(const input_list<Inputs...>* /*inputs*/) {
+  return std::is_invocable_v<const F&, typename Inputs::value...>;
+}
+
+/// A whole normalize. It holds the job and the operands, and refers to the steps.
+template <class Out, class First, class Second, class Third>
+class typed_normalize {
+  using reducer = decltype(First::accumulator);
+  using summed = decltype(First::inputs);
+  using group = decltype(instance_of<Second>().template typed<1>());
+  using functor = decltype(Third::functor);
+  using coefficients = coefficients_of<reducer, group>;
+
+  static auto last_inputs(const First& first, const Third& third) {
+    return second_pass_inputs<coefficients>(first.inputs, static_cast<const typename passed_on<summed>::type*>(nullptr),
+                                            third.inputs);
+  }
+  using inputs = decltype(last_inputs(instance_of<First>(), instance_of<Third>()));
+  static_assert(takes_all<functor>(static_cast<const inputs*>(nullptr)),
+                "weft::normalize: the element functor must be a named functor that takes the coefficients, a value "
+                "for each of the reducer's inputs, and one for each of its own");
+  using last = last_step<Out, functor, inputs>;
+  using job = normalize_job<typename last::elements, decltype(last::totals(instance_of<Out>())), reducer, group,
+                            functor, summed, decltype(Third::inputs)>;
 
  public:
-  first_pass(const summary_step<Reducer, Summed>& first, const Group& group)
-      : typed_(first.accumulator, {group}, first.inputs), needs_elements_(first.needs_elements) {}
+  typed_normalize(const Out& out, const First& first, const Second& second, const Third& third)
+      : out_(out),
+        first_(first),
+        third_(third),
+        job_{last::totals(out), first.accumulator, second.template typed<1>(),
+             third.functor,     first.inputs,      third.inputs},
+        elements_(last::erase_elements(out)),
+        totals_(last::erase_totals(out)),
+        parts_{second.operands, elements_, first.operands, third.operands, totals_},
+        form_{{group::output_count, group::operand_count - group::output_count, elements_.size(), first.operands.size(),
+               third.operands.size(), totals_.size()},
+              first.reduced,
+              first.needs_elements,
+              last::facts} {}
 
-  [[nodiscard]] normalize_code<On> code(std::size_t outputs, std::size_t more) const {
-    return {{Group::output_count, Group::operand_count - Group::output_count, outputs, Summed::count, more},
-            needs_elements_,
-            sizeof(coefficients),
-            alignof(coefficients),
-            typed_.code()};
+  template <class On>
+  std::size_t perform(const On& on, const request& wanted) const {  // NOLINT(modernize-use-nodiscard)
+    const first_pass<On, reducer, summed, group> summing(job_.reducer, {job_.group}, job_.summed);
+    const typename last::template pass<On> applying(out_, job_.f, last_inputs(first_, third_));
+    normalize_code<On> code{sizeof(coefficients), alignof(coefficients), summing.code()};
+    applying.add_to(code);
+    if constexpr (std::is_same_v<On, gpu>) code.one_pass = one_pass_kernels<job>::all(job_);
+    return perform_normalize(on, wanted, parts_, form_, code);
+  }
+
+  /// It compiles one kernel in the place of ten, for a caller that has another way to take other layouts.
+  [[nodiscard]] std::optional<std::size_t> try_rows(const gpu& on, const request& wanted) const {
+    return perform_on_rows(on, wanted, parts_, form_, one_pass_kernels<job>::for_rows(job_));
   }
 
  private:
-  typed_reduce<On, Reducer, keep_coefficients<Group, coefficients>, Summed> typed_;
-  bool needs_elements_;
+  const Out& out_;
+  const First& first_;
+  const Third& third_;
+  job job_;
+  decltype(last::erase_elements(instance_of<Out>())) elements_;
+  decltype(last::erase_totals(instance_of<Out>())) totals_;
+  operand_span parts_[5];
+  normalize_form form_;
 };
 
-template <class On, class... Ts, class Reducer, class Summed, class Second, class F, class More>
-std::size_t call_normalize(const On& on, const request& wanted, const outputs<Ts...>& out,
-                           const summary_step<Reducer, Summed>& first, const Second& second,
-                           const per_element_step<F, More>& third) {
-  using group = decltype(second.template typed<1>());
-  using job_type = normalize_job<outputs_of<Ts...>, Reducer, group, F, Summed, More>;
-  const job_type job{first.accumulator, second.template typed<1>(), third.functor, first.inputs, third.inputs};
-  const first_pass<On, Reducer, Summed, group> summing(first, job.group);
-  const auto inputs = second_pass_inputs(job, static_cast<const typename job_type::passed_inputs*>(nullptr), job.more);
-  const typed_map<On, outputs_of<Ts...>, F, std::remove_const_t<decltype(inputs)>> applying(job.f, inputs);
-
-  normalize_code<On> code = summing.code(sizeof...(Ts), More::count);
-  code.second_pass = applying.code();
-  if constexpr (std::is_same_v<On, gpu>) code.one_pass = one_pass_code(job);
-  const auto targets = erase_all(out);
-  const std::span<const operand> parts[] = {second.operands, targets, first.operands, third.operands};
-  return perform_normalize(on, wanted, parts, first.reduced, code);
+template <class On, class Out, class First, class Second, class Third>
+std::size_t call_normalize(const On& on, const request& wanted, const Out& out, const First& first,
+                           const Second& second, const Third& third) {
+  return typed_normalize(out, first, second, third).perform(on, wanted);
 }
 
 /// The same with no group functor.
@@ -101,10 +149,13 @@ std::size_t call_normalize(const On& on, const request& wanted, const Out& out, 
 template <class On, class Reducer, class Summed, class Second>
 std::size_t call_summary(const On& on, const request& wanted, const summary_step<Reducer, Summed>& first,
                          const Second& second) {
-  const auto group = second.template typed<1>();
-  const first_pass<On, Reducer, Summed, std::remove_const_t<decltype(group)>> summing(first, group);
-  const std::span<const operand> parts[] = {second.operands, first.operands};
-  return perform_normalize(on, wanted, parts, first.reduced, summing.code(0, 0));
+  using group = decltype(second.template typed<1>());
+  using coefficients = coefficients_of<Reducer, group>;
+  const first_pass<On, Reducer, Summed, group> summing(first.accumulator, {second.template typed<1>()}, first.inputs);
+  const operand_span parts[] = {second.operands, first.operands};
+  const normalize_counts counts{group::output_count, group::operand_count - group::output_count, 0, Summed::count, 0};
+  return perform_normalize(on, wanted, parts, {counts, first.reduced, first.needs_elements},
+                           normalize_code<On>{sizeof(coefficients), alignof(coefficients), summing.code()});
 }
 
 }  // namespace weft::detail

@@ -15,10 +15,10 @@ namespace weft::detail {
 template <class Reducer, int Width>
 class column_table {
   using state = pack<state_of<Reducer>>;
-  static constexpr int cell = cell_bytes(sizeof(state));
-  static constexpr int rows = (Width * cell + tuning::vector_bytes - 1) / tuning::vector_bytes;
-  using piece = pack<std::uint32_t, (cell < tuning::vector_bytes ? cell : tuning::vector_bytes) / 4>;
-  static constexpr int pieces = cell / sizeof(piece);
+  static constexpr int place = place_bytes(sizeof(state));
+  static constexpr int rows = (Width * place + tuning::vector_bytes - 1) / tuning::vector_bytes;
+  using piece = pack<std::uint32_t, (place < tuning::vector_bytes ? place : tuning::vector_bytes) / 4>;
+  static constexpr int pieces = place / sizeof(piece);
 
  public:
   __device__ __forceinline__ column_table(const Reducer& reducer, const resident_plan& plan, unsigned base)
@@ -30,16 +30,12 @@ class column_table {
 #pragma unroll
     for (int row = 0; row < rows; ++row)
       borrowed_[row] = load_shared<chunk>(place_of(thread, 0) + row * ring_row_bytes);
-#pragma unroll
-    for (int j = 0; j < Width; ++j) put(thread, j, own[j]);
-    __syncthreads();
-    merge_bands(thread);
-    __syncthreads();
-    const int parts = group < plan_.slab_groups ? (plan_.lanes.value + Width - 1) / Width * plan_.fold.value : 0;
+    fill(own);
+    const int parts = group < plan_.slab_groups ? bands() * plan_.fold.value : 0;
     const auto part_at = [&](int part) {
       const int band = plan_.fold.quotient(part);
       const auto column = static_cast<unsigned>(plan_.column_of(group, part - band * plan_.fold.value));
-      return get(band * Width * plan_.slots.value + static_cast<int>(column / Width), column % Width);
+      return in_band(band, column);
     };
     state total = merger < parts ? part_at(merger) : state::of(reducer_.identity());
 #pragma unroll 1
@@ -48,7 +44,21 @@ class column_table {
     return total;
   }
 
-  /// After a barrier.
+  /// Calls `take(column, state)` for each column of the slab, once the ring is empty. The whole block calls it.
+  template <class Take>
+  __device__ __forceinline__ void merge_each(const state (&own)[Width], const Take& take) const {
+    fill(own);
+#pragma unroll 1
+    for (unsigned column = threadIdx.x; column < static_cast<unsigned>(plan_.slab_columns); column += blockDim.x) {
+      state total = in_band(0, column);
+#pragma unroll 4
+      for (int band = 1; band < bands(); ++band) total = merged(reducer_, total, in_band(band, column));
+      take(static_cast<int>(column), total);
+    }
+    __syncthreads();
+  }
+
+  /// After `merge` and a barrier.
   __device__ __forceinline__ void give_back() const {
 #pragma unroll
     for (int row = 0; row < rows; ++row)
@@ -56,6 +66,19 @@ class column_table {
   }
 
  private:
+  __device__ __forceinline__ void fill(const state (&own)[Width]) const {
+#pragma unroll
+    for (int j = 0; j < Width; ++j) put(static_cast<int>(threadIdx.x), j, own[j]);
+    __syncthreads();
+    merge_bands(static_cast<int>(threadIdx.x));
+    __syncthreads();
+  }
+
+  [[nodiscard]] __device__ int bands() const { return (plan_.lanes.value + Width - 1) / Width; }
+  [[nodiscard]] __device__ __forceinline__ state in_band(int band, unsigned column) const {
+    return get(band * Width * plan_.slots.value + static_cast<int>(column / Width), column % Width);
+  }
+
   /// Shrinks the table `Width` times, with every thread at work. Each `Width` lanes form a band, which has `Width`
   /// columns in each slot. The band's j-th lane merges all its lanes' states of column j, into the place of the band's
   /// first lane.
@@ -83,8 +106,8 @@ class column_table {
   }
 
   [[nodiscard]] __device__ __forceinline__ unsigned place_of(int thread, unsigned j) const {
-    return ring_of(plan_, base_, static_cast<unsigned>(thread)) + j * cell / tuning::vector_bytes * ring_row_bytes +
-           j * cell % tuning::vector_bytes;
+    return ring_of(plan_.warp_bytes, base_, static_cast<unsigned>(thread)) +
+           j * place / tuning::vector_bytes * ring_row_bytes + j * place % tuning::vector_bytes;
   }
 
   __device__ __forceinline__ void put(int thread, unsigned j, const state& value) const {

@@ -13,42 +13,63 @@ using coefficients_of =
     decltype(instance_of<Group>().finish(result_of(instance_of<Reducer>(), instance_of<state_of<Reducer>>(), 0),
                                          instance_of<typename Group::values>(), nullptr, true));
 
-/// The element functor gets the reducer's inputs too, but for these.
+/// The element functor gets the reducer's inputs too, but for a position and those that are one for each group.
 template <class Input>
-inline constexpr bool for_reducer_only =
-    is_steady<typename Input::source_type> || std::is_same_v<typename Input::source_type, ordinal>;
+struct is_passed_on : std::bool_constant<!is_steady<typename Input::source_type> &&
+                                         !std::is_same_v<typename Input::source_type, ordinal>> {};
 
-template <class Taken, class... Rest>
-struct passed_on : std::type_identity<Taken> {};
-template <class... Taken, class Next, class... Rest>
-struct passed_on<input_list<Taken...>, Next, Rest...>
-    : passed_on<std::conditional_t<for_reducer_only<Next>, input_list<Taken...>, input_list<Taken..., Next>>, Rest...> {
+template <class... Inputs>
+input_list<Inputs...> as_inputs(type_list<Inputs...>);
+
+template <class Summed>
+struct passed_on;
+template <class... Summed>
+struct passed_on<input_list<Summed...>> : std::type_identity<decltype(as_inputs(filtered<is_passed_on, Summed...>{}))> {
+};
+
+template <class Reducer, class Sink>
+struct totals_job {
+  using state = state_of<Reducer>;
+  static constexpr int views = Sink::count;
+  static constexpr int state_bytes = sizeof(state);
+  static constexpr bool takes_position = Reducer::takes_position;
+
+  Reducer reducer;
+  Sink sink;
+};
+
+struct no_totals {
+  static constexpr int views = 0;
+  static constexpr int state_bytes = 0;
+  static constexpr bool takes_position = false;
 };
 
 /// `Summed` are the reducer's inputs, and `More` the element functor's own.
-template <class Outputs, class Reducer, class Group, class F, class Summed, class More>
-struct normalize_job;
-
-template <class Outputs, class Reducer, class Group, class F, class... Summed, class More>
-struct normalize_job<Outputs, Reducer, Group, F, input_list<Summed...>, More> {
+template <class Outputs, class Totals, class Reducer, class Group, class F, class Summed, class More>
+struct normalize_job {
   using outputs = Outputs;
-  using summed_inputs = input_list<Summed...>;
-  using passed_inputs = typename passed_on<input_list<>, Summed...>::type;
+  using totals_type = Totals;
+  using summed_inputs = Summed;
+  using passed_inputs = typename passed_on<Summed>::type;
   using more_inputs = More;
   using group_type = Group;
   using state = state_of<Reducer>;
   using coefficients = coefficients_of<Reducer, Group>;
 
+  static constexpr bool has_totals = Totals::views > 0;
+  static constexpr int first_given = Group::output_count;
   static constexpr int first_output = Group::operand_count;
   static constexpr int first_summed = first_output + Outputs::count;
-  static constexpr int first_more = first_summed + sizeof...(Summed);
-  static constexpr int operand_count = first_more + More::count;
-  static_assert(operand_count <= max_operands, "weft: an op has too many inputs for one kernel");
+  static constexpr int first_more = first_summed + Summed::count;
+  static constexpr int operand_count = first_more + More::count;  ///< without the totals' views
+  static_assert(operand_count + Totals::views + int{has_totals} <= max_operands,
+                "weft: an op has too many inputs for one kernel");
 
+  Totals totals;
   Reducer reducer;
   Group group;
   F f;
-  summed_inputs summed;
+  Summed summed;
   More more;
 };
 

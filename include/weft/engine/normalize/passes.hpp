@@ -33,15 +33,11 @@ struct narrow_coefficients {
   [[nodiscard]] WEFT_HOST_DEVICE value at(std::uint64_t address) const { return element_at<value>(address); }
 };
 
-template <class Job, class... Passed, class... More>
-auto second_pass_inputs(const Job& job, const input_list<Passed...>* /*passed*/, const input_list<More...>& more) {
-  using coefficients = typename Job::coefficients;
-  using array = std::conditional_t<narrow_float<coefficients>, narrow_coefficients<coefficients>, cached<coefficients>>;
-  static_assert(
-      std::is_invocable_v<const decltype(job.f)&, coefficients, typename Passed::value..., typename More::value...>,
-      "weft::normalize: the element functor must be a named functor that takes the coefficients, a value "
-      "for each of the reducer's inputs, and one for each of its own");
-  return list_sources(array{}, source_in<Passed>(job.summed)..., source_in<More>(more)...);
+template <class Coefficients, class Summed, class... Passed, class... More>
+auto second_pass_inputs([[maybe_unused]] const Summed& summed, const input_list<Passed...>* /*passed*/,
+                        [[maybe_unused]] const input_list<More...>& more) {
+  using array = std::conditional_t<narrow_float<Coefficients>, narrow_coefficients<Coefficients>, cached<Coefficients>>;
+  return list_sources(array{}, source_in<Passed>(summed)..., source_in<More>(more)...);
 }
 
 }  // namespace weft::detail

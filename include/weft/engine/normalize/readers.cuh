@@ -23,8 +23,11 @@ class slab_reader {
                                          const slab_walk<Crosswise, Width>& walk)
       : source_(input.source), operand_(operand), origin_(operand.at(walk.column)) {
     if constexpr (!varies) {
-      values_.gather(source_,
-                     [&](int j) { return operand.at(walk.plan.columns.at(static_cast<int>(walk.column.index) + j)); });
+      // A pinned thread has the value of its own row.
+      const std::uint64_t in_column = Crosswise || !can_vary<Input> ? 0 : walk.vector_at(0).row * operand.jump;
+      values_.gather(source_, [&](int j) {
+        return operand.at(walk.plan.columns.at(static_cast<int>(walk.column.index) + j)) + in_column;
+      });
     }
   }
 

@@ -7,6 +7,7 @@
 #include <weft/engine/normalize/combine.cuh>
 #include <weft/engine/normalize/job.hpp>
 #include <weft/engine/normalize/readers.cuh>
+#include <weft/engine/normalize/slab_totals.cuh>
 
 #pragma GCC visibility push(hidden)
 
@@ -22,6 +23,7 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
   using state = pack<typename Job::state>;
   using walk_type = slab_walk<Crosswise, Width>;
   using ring_type = ring<Crosswise, Width, Summed...>;
+  using totals_type = slab_totals<Crosswise, Width, typename Job::totals_type>;
   static constexpr int depth = ring_type::depth;
   using more_views = slab_views<Crosswise, Width, depth, More...>;
   static constexpr int columns = Crosswise ? Width : 1;  // of each thread
@@ -47,7 +49,7 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
       // Load.
       const walk_type walk = walk_in(slab);
       await_earlier_kernels();
-      ring_type held(walk, operands_ + Job::first_summed, ring_of(plan_, base, threadIdx.x));
+      ring_type held(walk, operands_ + Job::first_summed, ring_of(plan_.warp_bytes, base, threadIdx.x));
       combiner_.begin(slab, round);
       // Accumulate.
       state totals[columns];
@@ -60,10 +62,13 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
       combiner_.combine(slab, round, base, totals);
       if (slab + plan_.teams >= plan_.slabs) admit_next_kernel();
       // Apply.
+      totals_type across(job_.totals);
       with_variation<(varying > 0)>([&](auto varies) {
-        apply(walk, held, reader_of<Passed, decltype(varies)::value, true>(job_.summed, Job::first_summed, walk)...,
+        apply(walk, held, across,
+              reader_of<Passed, decltype(varies)::value, true>(job_.summed, Job::first_summed, walk)...,
               reader_of<More, decltype(varies)::value, false>(job_.more, Job::first_more, walk)...);
       });
+      across.leave(plan_, share_, slab, member(), base);
       combiner_.end();
     }
   }
@@ -124,7 +129,8 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
                                              [[maybe_unused]] const Take& take) const {
     if constexpr (!Crosswise) {
 #pragma unroll 1
-      for (int number = plan_.stride - 1 - walk.first; walk.present && number < plan_.fringe; number += plan_.stride)
+      for (int number = plan_.stride - 1 - walk.first; walk.present && number >= 0 && number < plan_.fringe;
+           number += plan_.stride)
         take(plan_.fringe_at(number, walk.phase));
       __syncwarp();
     }
@@ -176,7 +182,8 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
 
   /// It goes backwards, since of the batches that were not kept the latest are likeliest in the L2.
   template <class... Readers>
-  __device__ __forceinline__ void apply(const walk_type& walk, ring_type& held, Readers... readers) const {
+  __device__ __forceinline__ void apply(const walk_type& walk, ring_type& held, totals_type& across,
+                                        Readers... readers) const {
     const std::uint64_t origins[] = {operands_[Job::first_output + Outputs::index].at(walk.column)...};
     const more_views more(walk, operands_ + Job::first_more);
     pack<typename Job::coefficients> own[columns];
@@ -185,7 +192,9 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
       own[j] = combiner_.coefficients_of(Crosswise ? plan_.group_of(share_.slot * Width + j) : share_.slot);
     for_fringe(walk, [&](const step_index& place) {
       output_vectors<1, Outputs...> results(address_of<Outputs>(origins, place)...);
-      results.set(0, job_.f(own[0].get(), readers.fringe(place)...));
+      const auto result = job_.f(own[0].get(), readers.fringe(place)...);
+      results.set(0, result);
+      across.take(0, result);
       results.write();
     });
     const auto take = [&](auto count, const step_index* places) {
@@ -193,7 +202,11 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
       for (int k = 0; k < count.value; ++k) {
         output_vectors<Width, Outputs...> results(address_of<Outputs>(origins, places[k])...);
 #pragma unroll
-        for (int j = 0; j < Width; ++j) results.set(j, job_.f(own[j % columns].get(), readers.get(k, j)...));
+        for (int j = 0; j < Width; ++j) {
+          const auto result = job_.f(own[j % columns].get(), readers.get(k, j)...);
+          results.set(j, result);
+          across.take(j, result);
+        }
         results.write(l2_policy(plan_.evicts_outputs));
       }
     };
@@ -203,6 +216,7 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
         more.prefetch(batch - 1);  // These views are not in the ring, so they come a batch early to the L2.
       read_batch(walk, batch, held.backwards(), take, readers...);
       held.leave(batch);
+      across.end_batch();
     }
   }
 

@@ -13,19 +13,6 @@
 
 namespace weft::detail {
 
-template <class... Inputs>
-inline constexpr int views_among = ((Inputs::streamed_bytes > 0 ? 1 : 0) + ... + 0);
-template <class Input, class... Inputs>
-inline constexpr int views_before = ((Inputs::streamed_bytes > 0 && Inputs::index < Input::index ? 1 : 0) + ...);
-
-/// A row of shared memory has one vector for each thread of a warp.
-inline constexpr unsigned ring_row_bytes = tuning::warp * tuning::vector_bytes;
-
-/// Where a thread's first row is.
-__device__ __forceinline__ unsigned ring_of(const resident_plan& plan, unsigned base, unsigned thread) {
-  return base + thread / tuning::warp * plan.warp_bytes + thread % tuning::warp * tuning::vector_bytes;
-}
-
 /// A thread's way through one slab.
 template <bool Crosswise, int Width>
 struct slab_walk {

@@ -33,7 +33,7 @@ struct per_group_step {
 
   /// For a functor whose result has `Before` members in front of the outputs'.
   template <int Before>
-  [[nodiscard]] group_step<G, outputs_among<Before, 0, Ts...>, Inputs> typed() const {
+  [[nodiscard]] group_step<G, outputs_after<Before, Ts...>, Inputs> typed() const {
     return {functor, list_outputs<Before>(out), inputs};
   }
 };

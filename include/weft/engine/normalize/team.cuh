@@ -95,16 +95,19 @@ class mailbox {
   grid_barrier cleared_;
 };
 
-/// Waits until every block of the cluster is here, and makes what they wrote to shared memory visible.
+/// Waits until every block of the cluster is here, and makes what they wrote to shared memory visible. Only with
+/// `OrdersAll` does it also wait for all that is on its way to or from global memory.
+template <bool OrdersAll = false>
 __device__ __forceinline__ void meet_cluster() {
-#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12080
-  // A plain release would also wait for all that is on its way to global memory.
-  asm volatile(
-      "fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned; "
-      "barrier.cluster.wait.aligned;" ::
-          : "memory");
-#elif __CUDA_ARCH__ >= 900
-  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+#if __CUDA_ARCH__ >= 900
+  if constexpr (OrdersAll || CUDART_VERSION < 12080) {
+    asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+  } else {
+    asm volatile(
+        "fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned; "
+        "barrier.cluster.wait.aligned;" ::
+            : "memory");
+  }
 #endif
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <weft/engine/core/operand.hpp>
 #include <weft/executor.hpp>
@@ -22,7 +23,7 @@ job_bytes bytes_of_job(const Job& job) {
   return {__builtin_addressof(job), sizeof(Job)};
 }
 
-/// These three are what a planner knows of the kernels that were compiled for a call's types.
+/// These four are what a planner knows of the kernels that were compiled for a call's types.
 struct map_kernels {
   int width = 1;  ///< elements in a vector of the wide kernel; the narrow one has 1
   int wide_depth = 1;
@@ -47,6 +48,17 @@ struct resident_kernels {
   int coefficient_bytes = 0;
   int lengthwise_threads = 0;  ///< that an SM's registers hold
   int architecture = 0;        ///< read from the loaded kernels
+  int cell_bytes = 0;          ///< of the totals' state, if there are any
+};
+
+struct rows_kernels {
+  int width = 1;
+  int vectors = 1;  ///< that a thread has of a row
+  int views = 0;    ///< among all the inputs
+  int state_bytes = 0;
+  int cell_bytes = 0;
+  int architecture = 0;  ///< these two are read from the loaded kernel
+  int registers = 0;
 };
 
 // --- on the host
@@ -112,6 +124,18 @@ struct reduce_code<host> {
                  const std::uint64_t* addresses);
 };
 
+/// A map with totals. Its reduction has the totals' views as outputs. Its inputs are a position if that is taken, the
+/// outputs of elements, and the map's inputs.
+template <class On>
+struct reducing_code {
+  std::span<const total_facts> totals;
+  bool takes_position = false;
+  reduce_code<On> summing{};
+  /// For totals with nothing to reduce, if their types allow. Its outputs are the elements and then the totals. Its
+  /// inputs are one for each total, which is its view if it adds, and then the map's.
+  const map_code<On>* unreduced = nullptr;
+};
+
 template <class On>
 struct group_code;
 
@@ -125,30 +149,43 @@ template <>
 struct group_code<host> : map_code<host> {};
 
 /// The kernels that take one pass. A call's types may have none, and the host has none.
-struct resident_code {
-  resident_kernels kernels;
+struct one_pass_code {
+  resident_kernels kernels{};
   const void* lengthwise = nullptr;
   const void* crosswise = nullptr;
-  const void* short_rows = nullptr;
+  rows_kernels row_kernels{};
+  const void* rows = nullptr;
+  const void* cells = nullptr;  ///< it takes only the start of the job
   job_bytes job;
 };
 
-/// How many operands of each kind a `normalize` has. They come in this order. With no outputs, it has no last step.
+/// How many operands of each kind a `normalize` has. They come in this order.
 struct normalize_counts {
   std::size_t group_outputs, group_inputs, outputs, summed, more;
+  std::size_t totals = 0;  ///< views
 
   [[nodiscard]] constexpr std::size_t per_group() const { return group_outputs + group_inputs; }
+  [[nodiscard]] constexpr std::size_t per_element() const { return outputs + summed + more; }
+  [[nodiscard]] constexpr bool has_last_step() const { return outputs + totals > 0; }
+};
+
+/// What binding needs to know of a `normalize`, beside its operands.
+struct normalize_form {
+  normalize_counts counts;
+  const axes& reduced;
+  bool needs_elements;
+  std::span<const total_facts> totals{};
 };
 
 template <class On>
 struct normalize_code {
-  normalize_counts counts;
-  bool needs_elements;
   std::int64_t coefficient_bytes;
   std::int64_t coefficient_alignment;
   reduce_code<On> first_pass;  ///< its outputs are an array of coefficients, and then the per-group operands
-  map_code<On> second_pass{};  ///< its inputs are that array, and then those of the element functor
-  resident_code one_pass{};
+  /// One of these two, by whether there are totals. Its inputs are that array, and then those of the element functor.
+  map_code<On> second_pass{};
+  reducing_code<On> reducing_pass{};
+  one_pass_code one_pass{};
 };
 
 // --- the calls. Their operands are the outputs, and then the inputs.
@@ -162,6 +199,17 @@ template <class On>
 std::size_t perform_reduce(const On& on, const request& wanted, std::span<operand> operands, int outputs,
                            const axes& reduced, bool needs_elements, const reduce_code<On>& code);
 
+using operand_span = std::span<const operand>;
+
+template <class On>
+std::size_t perform_reducing_map(const On& on, const request& wanted, operand_span elements, operand_span inputs,
+                                 operand_span totals, const reducing_code<On>& code);
+
+/// The same with one total, whose axes are named as a reduction's are.
+template <class On>
+std::size_t perform_map_reduce(const On& on, const request& wanted, operand_span elements, operand_span inputs,
+                               operand_span totals, const axes& reduced, const reducing_code<On>& code);
+
 /// The outputs have the shape `groups`, unless they are absent.
 template <class On>
 std::size_t perform_groups(const On& on, const request& wanted, std::span<operand> operands, int outputs,
@@ -169,7 +217,12 @@ std::size_t perform_groups(const On& on, const request& wanted, std::span<operan
 
 /// The operands come in parts, which follow each other as `normalize_counts` lists them.
 template <class On>
-std::size_t perform_normalize(const On& on, const request& wanted, std::span<const std::span<const operand>> parts,
-                              const axes& reduced, const normalize_code<On>& code);
+std::size_t perform_normalize(const On& on, const request& wanted, std::span<const operand_span> parts,
+                              const normalize_form& form, const normalize_code<On>& code);
+
+/// The same with only the kernel for rows. If that cannot take the call, it writes and returns nothing. To measure,
+/// it returns the bytes in any case.
+std::optional<std::size_t> perform_on_rows(const gpu& on, const request& wanted, std::span<const operand_span> parts,
+                                           const normalize_form& form, const one_pass_code& code);
 
 }  // namespace weft::detail

@@ -37,6 +37,7 @@ enum class access : std::uint8_t {
   vector,  ///< they are adjacent and aligned: one wide access.
   splat,   ///< they are one element, repeated
   gather,  ///< anything else: one access each
+  none,    ///< it is an output that this launch does not store
 };
 
 /// One operand of a planned op. Offsets are in bytes. For a coordinate the "address" is its value.

@@ -17,7 +17,7 @@ enum class teamwork : std::uint8_t { block, cluster, grid };
 WEFT_HOST_DEVICE constexpr int letter_words(int bytes) { return (bytes + 7) / 8 * 2; }
 
 /// What a state takes in the table in which columns meet.
-WEFT_HOST_DEVICE constexpr int cell_bytes(int state_bytes) {
+WEFT_HOST_DEVICE constexpr int place_bytes(int state_bytes) {
   return state_bytes <= 4 ? 4 : (state_bytes <= 8 ? 8 : (state_bytes + 15) / 16 * 16);
 }
 
@@ -68,6 +68,7 @@ struct resident_share {
   int slot;
   int first;
   int vectors;
+  int lane;  ///< within the whole team
 };
 
 /// As for a reduction, the elements form a table of columns and steps. A *slab* is a few adjacent columns that make up
@@ -76,12 +77,14 @@ struct resident_share {
 /// Crosswise, a thread keeps a vector of adjacent columns, and a group is `fold` columns that lie `cycle` apart.
 /// Lengthwise, a column is a group, and a step is a vector. There the rows of a column may begin anywhere: each gives
 /// the same number of aligned vectors, and the *fringe* before and after those is taken element by element.
+/// Where inputs or totals differ only from row to row, each thread is *pinned* to one row, and so sees them as
+/// constant.
 struct resident_plan {
   bool crosswise = false;
-  bool short_rows = false;     ///< lengthwise, and simple enough for the kernel for rows
   bool varies = false;         ///< an input other than a view differs from step to step
   bool evicts_inputs = false;  ///< at their last use they become the first to leave the L2
   bool evicts_outputs = false;
+  bool keeps_cells = false;  ///< there are totals, and not all are absent
   teamwork joined_by = teamwork::block;
 
   int slabs = 0;
@@ -89,7 +92,10 @@ struct resident_plan {
   small_divisor team;  ///< blocks in a team
   small_divisor slots;
   small_divisor lanes;  ///< of a block
-  int stride = 1;       ///< the lanes of the whole team
+  int stride = 1;       ///< the lanes of the whole team; or, if they are pinned, those on a row
+  int pinned_rows = 0;  ///< of a column, or 0
+  int row_steps = 0;
+  short_divisor by_stride;
 
   short_space columns;
   int slab_columns = 1;
@@ -127,7 +133,13 @@ struct resident_plan {
   launch_config launch;
   std::size_t shared_bytes = 0;
   std::size_t scratch_bytes = 0;
-  std::uint64_t mailboxes = 0;  ///< in scratch memory; each launch fills it in
+  std::uint64_t mailboxes = 0;  ///< these two in scratch memory; each launch fills them in
+  std::uint64_t cells = 0;
+
+  /// Lengthwise, a column has a cell for every 2^cell_bits lanes, of which there are `column_cells`. Crosswise, each
+  /// block of a team has a row of cells, with one for every column.
+  int cell_bits = 0;
+  int column_cells = 0;
 
   [[nodiscard]] WEFT_HOST_DEVICE resident_share share_of(bool across, int member, int thread) const {
     const small_divisor& adjacent = across ? slots : lanes;
@@ -135,8 +147,15 @@ struct resident_plan {
     const int inner = thread - outer * adjacent.value;
     const int lane = across ? outer : inner;
     const int first = member * lanes.value + lane;
+    if (!across && pinned_rows > 0) {
+      const auto row = static_cast<int>(by_stride.quotient(static_cast<unsigned>(first)));
+      const int within = first - row * stride;
+      if (row >= pinned_rows) return {outer, 0, 0, first};
+      return {outer, row * row_steps + within, within + (vectors - 1) * stride < row_steps ? vectors : vectors - 1,
+              first};
+    }
     const int own = first + (vectors - 1) * stride < steps ? vectors : vectors - 1;
-    return {across ? inner : outer, first, lane < lanes.value ? own : 0};
+    return {across ? inner : outer, first, lane < lanes.value ? own : 0, first};
   }
 
   /// The elements before a row's first vector. `phase` is the address of the column in a view, in elements.

@@ -130,10 +130,28 @@ constexpr bool fits_resident(int width, int state_bytes, int coefficient_bytes) 
 /// Batches that a thread loads ahead of the one that it sums. More only lengthen memory's queues.
 inline constexpr int resident_ahead = 2;
 
-/// The kernel for rows: the most threads on a row and on an SM, and the most vectors in a thread and between merges.
-inline constexpr int max_row_lanes = 512;
-inline constexpr int row_threads_per_sm = 1024;
-inline constexpr int max_row_vectors = 16;
-inline constexpr int row_vectors_per_merge = 4;
+/// The kernels for rows: the most threads in a block, and the most rows on their way through a ring.
+inline constexpr int max_row_threads = 512;
+inline constexpr int max_row_warps = max_row_threads / warp;
+inline constexpr int max_stages = 4;
+
+/// The vectors that a thread has of a row. More share the cost of merging, and fewer leave registers for more threads.
+constexpr int row_vectors(int width, int summed_views, int cell_bytes) {
+  if (cell_bytes > 0) return depth_within(128, 2, width * cell_bytes);
+  return depth_within(128, width > 8 ? 4 : 8, summed_views * vector_bytes);
+}
+
+/// The merges of a warp are written out for states up to this size.
+inline constexpr int max_unrolled_merge_bytes = 8;
+
+/// Rows between merges of a thread's totals.
+inline constexpr int rows_per_merge = 32;
+
+/// The totals of a vector of columns must stay in registers too.
+inline constexpr int max_cell_bytes = 16;
+
+/// The kernel that merges cells: the most threads in a block, and the cells that each has in flight.
+inline constexpr int max_cells_block = 1024;
+inline constexpr int cells_per_thread = 8;
 
 }  // namespace weft::detail::tuning

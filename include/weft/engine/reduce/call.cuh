@@ -53,7 +53,7 @@ template <class On, class Reducer, class Sink, class Inputs>
 using typed_reduce =
     std::conditional_t<std::is_same_v<On, gpu>, gpu_reduce<Reducer, Sink, Inputs>, host_reduce<Reducer, Sink, Inputs>>;
 
-/// Runs an accumulator that stands for `Reducer`. `all` are the per-element outputs, and then the inputs.
+/// Runs an accumulator that stands for `Reducer`.
 template <class Reducer, class On, class... Ts, class Accumulator, class... All>
 std::size_t call_accumulator(const On& on, const request& wanted, const outputs<Ts...>& out,
                              const Accumulator& accumulator, const axes& reduced, const All&... all) {
@@ -71,17 +71,6 @@ template <class On, class Out, class Reducer, class... Inputs>
 std::size_t call_reduce(const On& on, const request& wanted, const Out& out, const Reducer& reducer,
                         const axes& reduced, const Inputs&... inputs) {
   return call_accumulator<Reducer>(on, wanted, out, accumulator_for<value_of<Inputs>...>(reducer), reduced, inputs...);
-}
-
-template <class On, class... Ts, class Out, class F, class Reducer, class... Inputs>
-std::size_t call_map_reduce(const On& on, const request& wanted, const outputs<Ts...>& elements, const Out& totals,
-                            const F& f, const Reducer& reducer, const axes& reduced, const Inputs&... inputs) {
-  const auto accumulator = accumulator_for<value_of<Inputs>...>(mapped_reducer<F, Reducer, Ts...>{f, reducer});
-  return [&]<class... Outputs>(output_list<Outputs...> /*numbered*/) {
-    return call_accumulator<Reducer>(on, wanted, totals, accumulator, reduced,
-                                     written_operand<typename Outputs::element>{elements.views[Outputs::index]}...,
-                                     inputs...);
-  }(outputs_of<Ts...>{});
 }
 
 }  // namespace weft::detail

@@ -138,8 +138,12 @@ struct open_tiles {
   unsigned base;
 };
 
+/// Left to itself (0), ptxas spills a kernel that also stores elements, to fit more blocks than shared memory does.
+template <class... Inputs>
+inline constexpr int least_tile_blocks = (is_written<typename Inputs::source_type> || ...) ? 6 : 0;
+
 template <class Groups, class... Inputs>
-__global__ void __launch_bounds__(tuning::tile_block) reduce_tiles_kernel(
+__global__ void __launch_bounds__(tuning::tile_block, least_tile_blocks<Inputs...>) reduce_tiles_kernel(
     const __grid_constant__ reduce_job<Groups, Inputs...> whole,
     const __grid_constant__ tiled_reduce_arguments<Groups::output_count, sizeof...(Inputs)> arguments) {
   const Groups& job = whole.groups;
@@ -200,7 +204,7 @@ __global__ void __launch_bounds__(tuning::tile_block) reduce_tiles_kernel(
       if constexpr ((is_written<typename Inputs::source_type> || ...)) __syncthreads();
       if (active) table[lane * plan.slots.value + slot] = total;
       __syncthreads();
-      merge_rows<tuning::tile_block>(job.reducer, table, plan.lanes.value, plan.slots.value);
+      merge_rows(job.reducer, table, plan.lanes.value, plan.slots.value);
       if (active && lane == 0) total = table[slot];
       __syncthreads();
     }

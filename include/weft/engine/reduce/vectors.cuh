@@ -133,7 +133,7 @@ __global__ void __launch_bounds__(tuning::reduce_block, 2)
       for (int j = 0; j < Width; ++j) table[share.lane * row + j * plan.slots.value + share.slot] = totals[j];
     }
     __syncthreads();
-    merge_rows<tuning::reduce_block>(job.reducer, table, plan.lanes.value, row);
+    merge_rows(job.reducer, table, plan.lanes.value, row);
     // Finish.
 #pragma unroll 1
     for (int i = thread; i < row && share.tile_column + i < plan.columns.size; i += tuning::reduce_block) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 #include <weft/view.hpp>
 
@@ -88,14 +89,90 @@ outputs<Ts...> joined(const outputs<Ts>&... each) {
   return {{each.views[0]...}};
 }
 
+/// What `reduce_into` returns. The engine calls it a *total*.
+template <class Reducer, class... Ts>
+struct reducing_output {
+  Reducer reducer;
+  outputs<Ts...> out;
+};
+
+template <class Reducer, class... Ts>
+reducing_output<Reducer, Ts...> reducing(const Reducer& reducer, const outputs<Ts...>& out) {
+  return {reducer, out};
+}
+
+template <class... Ts>
+struct type_list {
+  template <class... Others>
+  type_list<Ts..., Others...> operator+(type_list<Others...> others) const;
+};
+
+/// The types for which `Keep` holds, as a `type_list`.
+template <template <class> class Keep, class... Ts>
+using filtered = decltype((type_list<>{} + ... + std::conditional_t<Keep<Ts>::value, type_list<Ts>, type_list<>>{}));
+
+/// One of `outs(...)`: an `outputs` with one view, or a total.
+template <int Place, class Part>
+struct placed_output {
+  static constexpr int place = Place;
+  using type = Part;
+  Part part;
+};
+
+template <class Placed>
+struct is_plain : std::false_type {};
+template <int Place, class T>
+struct is_plain<placed_output<Place, outputs<T>>> : std::true_type {
+  using element = T;
+};
+template <class Placed>
+struct is_total : std::negation<is_plain<Placed>> {};
+
+/// Outputs of which some reduce.
+template <class... Placed>
+struct mixed_outputs : Placed... {
+  static constexpr int count = sizeof...(Placed);
+  using plain = filtered<is_plain, Placed...>;
+  using reducing = filtered<is_total, Placed...>;
+};
+
+template <class... Parts, int... Places>
+mixed_outputs<placed_output<Places, Parts>...> mixed(std::integer_sequence<int, Places...> /*places*/,
+                                                     const Parts&... parts) {
+  return {{parts}...};
+}
+
+template <class... Parts>
+auto joined(const Parts&... parts) {
+  return mixed(std::make_integer_sequence<int, sizeof...(Parts)>{}, parts...);
+}
+
+template <class Out>
+auto as_part(const Out& out) {
+  if constexpr (requires { out.reducer; }) {
+    return out;
+  } else {
+    return as_outputs(out);
+  }
+}
+
+template <class Reducer, class... Ts>
+auto as_outputs(const reducing_output<Reducer, Ts...>& out) {
+  return joined(out);
+}
+
+template <class... Placed>
+const mixed_outputs<Placed...>& as_outputs(const mixed_outputs<Placed...>& out) {
+  return out;  // NOLINT(bugprone-return-const-ref-from-parameter): as above
+}
+
 struct axis_selection {
   enum class rule : std::uint8_t { listed, all, broadcast };
   dims list;
   rule by = rule::listed;
 };
 
-/// `Elements` are the per-element outputs that `f` also has results for.
-template <class F, class Reducer, class... Elements>
+template <class F, class Reducer>
 struct mapped_reducer {
   F f;
   Reducer reducer;
