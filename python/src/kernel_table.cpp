@@ -59,11 +59,14 @@ Args arguments(const raw_norm& norm) {
   WEFT_SET_VIEW(grad_weight);
   WEFT_SET_VIEW(grad_bias);
   WEFT_SET_VIEW(grad_residual);
+  WEFT_SET_VIEW(sum);
+  WEFT_SET_VIEW(grad_sum);
   WEFT_SET(save_mean, statistic(norm, norm.saved.mean));
   WEFT_SET(save_invstd, statistic(norm, norm.saved.invstd));
   WEFT_SET(training, norm.kind == norm_kind::batch);
   WEFT_SET(momentum, norm.momentum);
   WEFT_SET(eps, norm.eps);
+  WEFT_SET(weight_offset, norm.weight_offset);
   WEFT_SET(activation, norm.activation);
   WEFT_SET(normalized_axes, norm.size);
   WEFT_SET(groups, norm.size);

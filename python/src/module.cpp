@@ -134,12 +134,12 @@ void define_sample_norms(nb::module_& module) {
   {
     using args = layer_norm_args;
     define_forward<args>(module, "layer_norm", "Normalizes over the last axes.", CALLING(layer_norm),
-                         MEMBER(normalized_axes));
+                         MEMBER(normalized_axes), MEMBER(residual), MEMBER(sum), MEMBER(weight_offset));
   }
   {
     using args = layer_norm_backward_args;
     define_backward<args>(module, "layer_norm_backward", "The gradients of layer norm.", CALLING(layer_norm_backward),
-                          MEMBER(normalized_axes));
+                          MEMBER(normalized_axes), MEMBER(grad_sum), MEMBER(weight_offset));
   }
   {
     using args = group_norm_args;
@@ -165,14 +165,16 @@ void define_sample_norms(nb::module_& module) {
     using args = rms_norm_args;
     define<args>(module, "rms_norm", "Divides by the root mean square over the last axes.",
                  tuple{MEMBER(input), MEMBER(output)},
-                 tuple{MEMBER(weight), MEMBER(save_invstd), MEMBER(eps), MEMBER(normalized_axes)}, CALLING(rms_norm));
+                 tuple{MEMBER(weight), MEMBER(save_invstd), MEMBER(eps), MEMBER(normalized_axes), MEMBER(residual),
+                       MEMBER(sum), MEMBER(weight_offset)},
+                 CALLING(rms_norm));
   }
   {
     using args = rms_norm_backward_args;
-    define<args>(
-        module, "rms_norm_backward", "The gradients of RMS norm.", tuple{MEMBER(grad_output), MEMBER(input)},
-        tuple{MEMBER(weight), MEMBER(save_invstd), MEMBER(grad_input), MEMBER(grad_weight), MEMBER(normalized_axes)},
-        CALLING(rms_norm_backward));
+    define<args>(module, "rms_norm_backward", "The gradients of RMS norm.", tuple{MEMBER(grad_output), MEMBER(input)},
+                 tuple{MEMBER(weight), MEMBER(save_invstd), MEMBER(grad_input), MEMBER(grad_weight),
+                       MEMBER(normalized_axes), MEMBER(grad_sum), MEMBER(weight_offset)},
+                 CALLING(rms_norm_backward));
   }
 }
 

@@ -55,7 +55,8 @@ def inputs(device, dtype=torch.float32, layout=torch.contiguous_format):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_signatures_are_pytorchs(name):
     def listed(of):
-        return [(one.name, one.default) for one in inspect.signature(getattr(of, name)).parameters.values()]
+        parameters = inspect.signature(getattr(of, name)).parameters.values()
+        return [(one.name, one.default) for one in parameters if one.kind is not one.KEYWORD_ONLY]
 
     assert listed(weft.torch) == listed(functional)
 

@@ -174,6 +174,7 @@ def test_a_compiled_transform(weft_device, transform):
     ("name", "arguments"),
     [
         ("_norm", lambda x, w: (x, w, w, None, None, None, None, None, 2, 0, 1, 0.0, 1e-5)),
+        ("_norm", lambda x, w: (x, w, None, x * 2, None, None, None, None, 3, 0, 1, 0.0, 1e-5)),
         ("_norm", lambda x, w: (x, w, None, None, None, None, None, None, 4, 2, 2, 0.0, 1e-5)),
         (
             "_updating_norm",
@@ -202,6 +203,6 @@ def test_the_operators_pass_pytorchs_own_check(weft_device, name, arguments):
     ]
     checks = ("test_schema", "test_autograd_registration", "test_faketensor")
     found = torch.library.opcheck(
-        getattr(torch.ops.weft, name), (*given, "", torch.contiguous_format, True), test_utils=checks
+        getattr(torch.ops.weft, name), (*given, "", 0.0, torch.contiguous_format, True), test_utils=checks
     )
     assert set(found.values()) == {"SUCCESS"}

@@ -230,6 +230,9 @@ def layer_norm(
     save_invstd: _Array | None = None,
     eps: float = 1e-05,
     normalized_axes: int = 1,
+    residual: _Array | None = None,
+    sum: _Array | None = None,
+    weight_offset: float = 0.0,
     stream: object = None,
 ) -> None: ...
 def layer_norm_backward(
@@ -243,6 +246,8 @@ def layer_norm_backward(
     grad_weight: _Array | None = None,
     grad_bias: _Array | None = None,
     normalized_axes: int = 1,
+    grad_sum: _Array | None = None,
+    weight_offset: float = 0.0,
     stream: object = None,
 ) -> None: ...
 def mean(
@@ -262,6 +267,9 @@ def rms_norm(
     save_invstd: _Array | None = None,
     eps: float = 1e-05,
     normalized_axes: int = 1,
+    residual: _Array | None = None,
+    sum: _Array | None = None,
+    weight_offset: float = 0.0,
     stream: object = None,
 ) -> None: ...
 def rms_norm_backward(
@@ -273,6 +281,8 @@ def rms_norm_backward(
     grad_input: _Array | None = None,
     grad_weight: _Array | None = None,
     normalized_axes: int = 1,
+    grad_sum: _Array | None = None,
+    weight_offset: float = 0.0,
     stream: object = None,
 ) -> None: ...
 def subtract(a: _Array, b: _Array, output: _Array, *, stream: object = None) -> None: ...

@@ -32,7 +32,7 @@ inline bool is_transformed(const Tensor& tensor) {
 
 using torch::autograd::variable_list;
 
-/// The tensors that backward needs. Any but the input may be undefined.
+/// The tensors that backward needs. Any but the input may be undefined. If the call gave a sum, that is the input.
 template <class T>
 struct kept_tensors : std::array<T, 7> {
   enum : std::size_t { input, weight, bias, running_mean, running_var, output, statistics };
@@ -45,12 +45,15 @@ struct kept_settings {
   std::int64_t size;
   double eps;
   std::string group;
+  double weight_offset;
+  bool gave_sum;
 };
 
-inline variable_list gradients_of(const kept_settings& how, const kept_tensors<Tensor>& kept, const Tensor& grad_output,
-                                  const per_gradient<bool>& wanted) {
+inline variable_list norm_gradients(const kept_settings& how, const kept_tensors<Tensor>& kept,
+                                    const Tensor& grad_output, const Tensor& grad_sum,
+                                    const per_gradient<bool>& wanted) {
   using at_place = kept_tensors<Tensor>;
-  if (!grad_output.defined()) return variable_list(wanted.size());
+  if (!grad_output.defined()) return {grad_sum, Tensor(), Tensor(), Tensor()};
   const norm call{.kind = how.kind,
                   .input = kept[at_place::input],
                   .weight = if_defined(kept[at_place::weight]),
@@ -60,20 +63,35 @@ inline variable_list gradients_of(const kept_settings& how, const kept_tensors<T
                   .activation = how.activation,
                   .size = how.size,
                   .eps = how.eps,
-                  .group = how.group};
+                  .group = how.group,
+                  .weight_offset = how.weight_offset};
   const Tensor& output = kept[at_place::output];
   const bool keeps_graph = at::GradMode::is_enabled();
   TORCH_CHECK(!keeps_graph || call.group.empty(),
               "weft.torch.SyncBatchNorm has no double backward, which create_graph=True asks for");
-  const bool is_foreign = is_wrapper(grad_output) && !is_wrapper(call.input) && call.group.empty();
-  if (keeps_graph || is_foreign || is_transformed(grad_output))
-    return gradients_in_aten(call, output, grad_output, wanted);
+  const auto is_foreign = [&](const Tensor& one) {
+    return one.defined() && (is_transformed(one) || (is_wrapper(one) && !is_wrapper(call.input) && call.group.empty()));
+  };
+  if (keeps_graph || is_foreign(grad_output) || is_foreign(grad_sum)) {
+    variable_list found = gradients_in_aten(call, output, grad_output, wanted);
+    if (grad_sum.defined() && wanted[0]) found[0] = found[0].add(grad_sum);
+    return found;
+  }
   const at::AutoDispatchBelowADInplaceOrView below;
   variable_list found(wanted.size());
-  std::tie(found[0], found[1], found[2], found[3]) =
-      dispatch_backward(call, grad_output, if_defined(output), if_defined(kept[at_place::statistics]), wanted);
+  std::tie(found[0], found[1], found[2], found[3]) = dispatch_backward(
+      call, grad_output, if_defined(grad_sum), if_defined(output), if_defined(kept[at_place::statistics]), wanted);
   if (wanted[3] && !output.defined()) found[3] = grad_output;
   return found;
+}
+
+/// `given` are the gradients of the output, and of the sum if there is one.
+inline variable_list gradients_of(const kept_settings& how, const kept_tensors<Tensor>& kept,
+                                  const variable_list& given, const per_gradient<bool>& wanted) {
+  if (!how.gave_sum) return norm_gradients(how, kept, given[0], Tensor(), wanted);
+  variable_list found =
+      norm_gradients(how, kept, given[0], given[1], {wanted[0] || wanted[3], wanted[1], wanted[2], false});
+  return {wanted[0] ? found[0] : Tensor(), found[1], found[2], wanted[3] ? found[0] : Tensor()};
 }
 
 /// A node like those of ATen's operators. `torch::autograd::Function` would take three microseconds more for each call.
@@ -81,15 +99,18 @@ class norm_node final : public torch::autograd::Node {
  public:
   explicit norm_node(const norm& call)
       : Node(torch::autograd::collect_next_edges(call.input, call.weight, call.bias, call.residual)),
-        how_{call.kind, call.activation, call.size, call.eps, std::string(call.group)} {}
+        how_{call.kind,          call.activation, call.size, call.eps, std::string(call.group),
+             call.weight_offset, call.gives_sum()} {}
 
-  /// Becomes the output's `grad_fn`.
-  void record(const norm& call, const Tensor& output, const Tensor& statistics) {
+  /// Becomes the `grad_fn` of the output and of the sum.
+  void record(const norm& call, const forward_results& results) {
+    const auto& [output, statistics, sum] = results;
     torch::autograd::set_history(output, getptr());
+    if (how_.gave_sum) torch::autograd::set_history(sum, getptr());
     const auto keep = [&](std::size_t place, const maybe& one) {
       if (one) kept_[place] = {*one, false};
     };
-    kept_[places::input] = {call.input, false};
+    kept_[places::input] = {how_.gave_sum ? sum : call.input, how_.gave_sum};
     kept_[places::statistics] = {statistics, false};
     keep(places::weight, call.weight);
     keep(places::bias, call.bias);
@@ -111,12 +132,15 @@ class norm_node final : public torch::autograd::Node {
   // The next two are for compiled autograd, whose graph calls `gradients_of` without looking into it.
 
   void compiled_args(torch::dynamo::autograd::CompiledNodeArgs& key) const override {
-    for (std::size_t place = 0; place < kept_.size(); ++place) key.collect(kept_[place], place == places::output);
+    for (std::size_t place = 0; place < kept_.size(); ++place)
+      key.collect(kept_[place], place == (how_.gave_sum ? places::input : places::output));
     key.collect(static_cast<std::int64_t>(how_.kind));
     key.collect(static_cast<std::int64_t>(how_.activation));
     key.collect(how_.size);
     key.collect(how_.eps);
     key.collect(how_.group);
+    key.collect(how_.weight_offset);
+    key.collect(how_.gave_sum);
   }
 
   variable_list apply_with_saved(const variable_list& gradients,
@@ -129,7 +153,7 @@ class norm_node final : public torch::autograd::Node {
       kept_tensors<Tensor> own;
       std::ranges::transform(kept, own.begin(),
                              [](const auto& one) { return one.isTensor() ? one.toTensor() : Tensor(); });
-      return gradients_of(how, own, given[0], wanted);
+      return gradients_of(how, own, given, wanted);
     };
     const auto& compiler = compiled::getPyCompilerInterface();
     const std::vector<at::TypePtr> types(arguments.size(), at::OptionalType::create(at::TensorType::get()));
@@ -148,7 +172,7 @@ class norm_node final : public torch::autograd::Node {
 
   variable_list apply(variable_list&& gradients) override {
     const std::scoped_lock lock(mutex_);
-    return gradients_of(how_, unpacked(), gradients[0], wanted());
+    return gradients_of(how_, unpacked(), gradients, wanted());
   }
 
   [[nodiscard]] per_gradient<bool> wanted() const {
@@ -177,7 +201,9 @@ auto make_node(const norm& call) {
 }
 
 inline forward_results forward_in_aten(const norm& call, at::MemoryFormat /*layout*/, bool /*saves*/) {
-  return {decomposed(call), Tensor()};
+  if (!call.gives_sum()) return {decomposed(call), Tensor(), Tensor()};
+  const norm rest = after_adding(call);
+  return {decomposed(rest), Tensor(), rest.input};
 }
 
 inline forward_results record_forward(const norm& call, at::MemoryFormat layout, bool saves) {
@@ -188,7 +214,7 @@ inline forward_results record_forward(const norm& call, at::MemoryFormat layout,
     const at::AutoDispatchBelowADInplaceOrView below;
     return dispatch_forward(call, layout, saves || records);
   }();
-  if (records) make_node<norm_node>(call)->record(call, std::get<0>(results), std::get<1>(results));
+  if (records) make_node<norm_node>(call)->record(call, results);
   return results;
 }
 

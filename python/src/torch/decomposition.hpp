@@ -35,6 +35,16 @@ inline Tensor batch_norm_in_aten(const norm& call) {
 }
 
 inline Tensor norm_in_aten(const norm& call) {
+  if (call.weight_offset != 0) {  // In 16 bits the offset would swallow most of a small weight.
+    const at::ScalarType full = full_type(call.input);
+    norm wide = call;
+    wide.weight_offset = 0;
+    wide.input = call.input.to(full);
+    wide.weight =
+        (call.weight ? call.weight->to(full) : wide.input.new_ones_symint(call.weight_shape())).add(call.weight_offset);
+    if (call.bias) wide.bias = call.bias->to(full);
+    return norm_in_aten(wide).to(call.input.scalar_type());
+  }
   switch (call.kind) {
     case norm_kind::layer:
       return at::layer_norm_symint(call.input, call.weight_shape(), call.weight, call.bias, call.eps);
@@ -50,10 +60,12 @@ inline Tensor norm_in_aten(const norm& call) {
   }
 }
 
+/// It takes no call that `gives_sum`.
 inline Tensor decomposed(const norm& call) {
   TORCH_CHECK(call.group.empty(), "weft::batch_norm: this call cannot be synchronized across ranks");
   // ATen's operators would take these, and spoil the running statistics.
-  TORCH_CHECK_VALUE(has_valid_scalars(call), "weft: momentum and eps must be finite, and eps not negative");
+  TORCH_CHECK_VALUE(has_valid_scalars(call),
+                    "weft: momentum, eps and weight_offset must be finite, and eps not negative");
   const bool needs_variance = call.kind == norm_kind::batch || call.kind == norm_kind::instance;
   TORCH_CHECK_VALUE(!needs_variance || !axes_fit(call) || !has_one_value_in_a_group(call),
                     "weft: there is one value in each group");

@@ -56,14 +56,15 @@ bool read(PyObject* object, std::optional<T>& value) {
 template <class T>
 using holder = std::conditional_t<std::is_same_v<T, at::IntArrayRef>, at::DimVector, std::decay_t<T>>;
 
-template <class... Arguments>
-maybe run_if_possible(norm (*describe)(Arguments...), std::span<PyObject* const> given) {
+template <class Call, class... Arguments>
+std::optional<decltype(run(std::declval<Call>()))> run_if_possible(Call (*describe)(Arguments...),
+                                                                   std::span<PyObject* const> given) {
   // A mode of `__torch_function__` must see the call, and does if it goes through `torch.ops`.
   if (given.size() != sizeof...(Arguments) || at::impl::torch_function_mode_enabled() || is_transforming()) return {};
   std::tuple<holder<Arguments>...> held;
   auto next = given.begin();
   if (!std::apply([&](auto&... each) { return (read(*next++, each) && ...); }, held)) return {};
-  const norm call = under_autocast(std::apply(describe, held));
+  const Call call = under_autocast(std::apply(describe, held));
   if (!can_run(call)) return {};
   const pybind11::gil_scoped_release unlocked;
   try {
@@ -74,13 +75,18 @@ maybe run_if_possible(norm (*describe)(Arguments...), std::span<PyObject* const>
   }
 }
 
+inline PyObject* wrap(Tensor&& tensor) { return THPVariable_Wrap(std::move(tensor)); }
+inline PyObject* wrap(std::tuple<Tensor, Tensor>&& both) {
+  return Py_BuildValue("NN", wrap(std::move(std::get<0>(both))), wrap(std::move(std::get<1>(both))));
+}
+
 /// It takes the operator's arguments. Where weft cannot run the call it writes nothing and returns None, and the caller
 /// turns to `torch.nn.functional`, which every subclass and transform knows.
 template <auto Describe>
 PyObject* eager_function(PyObject* /*module*/, PyObject* const* given, Py_ssize_t count) {
   HANDLE_TH_ERRORS
-  maybe output = run_if_possible(Describe, {given, static_cast<std::size_t>(count)});
-  return output ? THPVariable_Wrap(std::move(*output)) : Py_NewRef(Py_None);
+  auto output = run_if_possible(Describe, {given, static_cast<std::size_t>(count)});
+  return output ? wrap(std::move(*output)) : Py_NewRef(Py_None);
   END_HANDLE_TH_ERRORS
 }
 

@@ -67,6 +67,7 @@ inline raw_norm raw_of(const norm& call) {
           .size = call.size,
           .momentum = call.momentum,
           .eps = call.eps,
+          .weight_offset = call.weight_offset,
           .input = to_read(call.input),
           .weight = to_read(call.weight),
           .bias = to_read(call.bias),

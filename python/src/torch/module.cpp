@@ -31,7 +31,7 @@ void register_passes(torch::Library& library) {
 
 template <auto Describe>
 void register_norm(pybind11::module_& module, torch::Library& library, const char* name, const char* arguments) {
-  library.def(c10::str(name, "(", arguments, ") -> Tensor").c_str());
+  library.def(c10::str(name, "(", arguments, ") -> ", composite<Describe>::results).c_str());
   library.impl(name, torch::dispatch(DispatchKey::CompositeImplicitAutograd, &composite<Describe>::kernel));
   for (const DispatchKey key : decomposing_keys) library.impl(name, torch::dispatch(key, &composite<Describe>::kernel));
   // Python's own way to cast a function of another signature.
@@ -55,9 +55,16 @@ void start(pybind11::module_& module, const pybind11::capsule& table) {
                             " Tensor(b!)? running_var, bool training, float momentum, Tensor? device_momentum,"
                             " Tensor(c!)? batches, float eps, str activation, str group");
   register_norm<layer_norm>(module, library, "layer_norm",
-                            "Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps");
+                            "Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps,"
+                            " float weight_offset");
   register_norm<rms_norm>(module, library, "rms_norm",
-                          "Tensor input, int[] normalized_shape, Tensor? weight, float? eps");
+                          "Tensor input, int[] normalized_shape, Tensor? weight, float? eps, float weight_offset");
+  register_norm<add_layer_norm>(module, library, "add_layer_norm",
+                                "Tensor input, Tensor residual, int[] normalized_shape, Tensor? weight, Tensor? bias,"
+                                " float eps, float weight_offset");
+  register_norm<add_rms_norm>(module, library, "add_rms_norm",
+                              "Tensor input, Tensor residual, int[] normalized_shape, Tensor? weight, float? eps,"
+                              " float weight_offset");
   register_norm<group_norm>(module, library, "group_norm",
                             "Tensor input, int groups, Tensor? weight, Tensor? bias, float eps, str activation");
   register_norm<instance_norm>(module, library, "instance_norm",

@@ -8,6 +8,7 @@
 #include <limits>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "kernels.hpp"
 
@@ -29,9 +30,12 @@ struct norm {
   std::int64_t size = 0;  ///< how many axes are normalized, or how many groups a sample has
   double momentum = 0, eps = 0;
   std::string_view group{};  ///< the name of the process group that shares a batch, if one does
+  double weight_offset = 0;
 
   [[nodiscard]] bool is_batch() const { return kind == norm_kind::batch || kind == norm_kind::frozen_batch; }
   [[nodiscard]] bool is_by_row() const { return kind == norm_kind::layer || kind == norm_kind::rms; }
+  /// Layer and RMS norm add a residual first, and batch norm last.
+  [[nodiscard]] bool gives_sum() const { return is_by_row() && residual; }
 
   /// The input's axes along which the weight lies.
   [[nodiscard]] c10::SymIntArrayRef weight_shape() const {
@@ -57,6 +61,12 @@ struct norm {
                std::array{&weight, &bias, &residual, &running_mean, &running_var, &device_momentum, &batches}, holds);
   }
 };
+
+/// What is left of a call that `gives_sum` after the add. Its input is the sum.
+inline norm after_adding(norm call) {
+  if (call.residual) call.input = call.input.add(*std::exchange(call.residual, {}));
+  return call;
+}
 
 /// ATen also says "absent" by a tensor that is not defined.
 inline maybe if_defined(maybe tensor) { return tensor && tensor->defined() ? std::move(tensor) : maybe{}; }
@@ -101,7 +111,7 @@ inline bool has_one_value_in_a_group(const norm& call) {
 }
 
 inline bool has_valid_scalars(const norm& call) {
-  return std::isfinite(call.eps) && call.eps >= 0 && std::isfinite(call.momentum);
+  return std::isfinite(call.eps) && call.eps >= 0 && std::isfinite(call.momentum) && std::isfinite(call.weight_offset);
 }
 
 inline bool axes_fit(const norm& call) {

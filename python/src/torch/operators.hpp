@@ -67,18 +67,39 @@ inline std::int64_t count_axes(const Tensor& input, at::IntArrayRef normalized_s
 }
 
 inline norm layer_norm(const Tensor& input, at::IntArrayRef normalized_shape, const maybe& weight, const maybe& bias,
-                       double eps) {
-  const std::int64_t axes = count_axes(input, normalized_shape);
-  return {.kind = norm_kind::layer, .input = input, .weight = weight, .bias = bias, .size = axes, .eps = eps};
+                       double eps, double weight_offset) {
+  return {.kind = norm_kind::layer,
+          .input = input,
+          .weight = weight,
+          .bias = bias,
+          .size = count_axes(input, normalized_shape),
+          .eps = eps,
+          .weight_offset = weight_offset};
 }
 
 inline norm rms_norm(const Tensor& input, at::IntArrayRef normalized_shape, const maybe& weight,
-                     std::optional<double> eps) {
-  return {.kind = norm_kind::rms,
-          .input = input,
-          .weight = weight,
-          .size = count_axes(input, normalized_shape),
-          .eps = eps.value_or(default_rms_eps(input))};
+                     std::optional<double> eps, double weight_offset) {
+  norm call = layer_norm(input, normalized_shape, weight, {}, eps.value_or(default_rms_eps(input)), weight_offset);
+  call.kind = norm_kind::rms;
+  return call;
+}
+
+/// A call whose operator returns the sum too.
+struct adding_norm : norm {
+  adding_norm(norm plain, const Tensor& added) : norm(std::move(plain)) {
+    TORCH_CHECK_VALUE(is_like(added, input), "weft: residual must have the input's shape and dtype");
+    residual = added;
+  }
+};
+
+inline adding_norm add_layer_norm(const Tensor& input, const Tensor& residual, at::IntArrayRef normalized_shape,
+                                  const maybe& weight, const maybe& bias, double eps, double weight_offset) {
+  return {layer_norm(input, normalized_shape, weight, bias, eps, weight_offset), residual};
+}
+
+inline adding_norm add_rms_norm(const Tensor& input, const Tensor& residual, at::IntArrayRef normalized_shape,
+                                const maybe& weight, std::optional<double> eps, double weight_offset) {
+  return {rms_norm(input, normalized_shape, weight, eps, weight_offset), residual};
 }
 
 inline norm group_norm(const Tensor& input, std::int64_t groups, const maybe& weight, const maybe& bias, double eps,
@@ -120,17 +141,41 @@ inline bool can_run(const norm& call) {
   return !is_transforming() && !call.has_tensor(is_transformed) && fits(call);
 }
 
+/// Autocast must not widen the sum, so where it widens the norm's input there is no fusing the two.
+inline bool can_run(const adding_norm& call) {
+  const bool is_widened = call.input.element_size() == 2 && autocast_widens(call);
+  return !is_widened && can_run(static_cast<const norm&>(call));
+}
+
+inline adding_norm under_autocast(adding_norm call) { return call; }
+
 inline Tensor run(const norm& call) { return std::get<0>(dispatch_forward(call, layout_of_output(call), false)); }
+
+inline std::tuple<Tensor, Tensor> run(const adding_norm& call) {
+  auto [output, statistics, sum] = dispatch_forward(call, layout_of_output(call), false);
+  return {std::move(output), std::move(sum)};
+}
+
+inline Tensor run_somehow(const norm& given) {
+  const norm call = under_autocast(given);
+  return can_run(call) ? run(call) : decomposed(call);
+}
+
+inline std::tuple<Tensor, Tensor> run_somehow(const adding_norm& call) {
+  if (can_run(call)) return run(call);
+  const norm rest = after_adding(call);
+  return {run_somehow(rest), rest.input};
+}
 
 template <auto Describe>
 struct composite;
 
 /// The operator's kernel, for one of the functions above.
-template <class... Arguments, norm (*Describe)(Arguments...)>
+template <class Call, class... Arguments, Call (*Describe)(Arguments...)>
 struct composite<Describe> {
-  static Tensor kernel(Arguments... arguments) {
-    const norm call = under_autocast(Describe(arguments...));
-    return can_run(call) ? run(call) : decomposed(call);
+  static constexpr const char* results = std::is_same_v<Call, norm> ? "Tensor" : "(Tensor, Tensor)";
+  static decltype(run(std::declval<Call>())) kernel(Arguments... arguments) {
+    return run_somehow(Describe(arguments...));
   }
 };
 

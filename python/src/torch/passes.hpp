@@ -12,24 +12,26 @@
 
 namespace weft::python {
 
-/// The output, and if it `saves` them the statistics: a row of means, except in RMS norm, and one of inverse
-/// deviations.
-using forward_results = std::tuple<Tensor, Tensor>;
+/// The output; if it `saves` them the statistics, which are a row of means, except in RMS norm, and one of inverse
+/// deviations; and the sum if the call `gives_sum`.
+using forward_results = std::tuple<Tensor, Tensor, Tensor>;
 using backward_results = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 
 using forward_signature = forward_results(const Tensor&, const maybe&, const maybe&, const maybe&, const maybe&,
                                           const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
-                                          std::int64_t, double, double, std::string_view, at::MemoryFormat, bool);
+                                          std::int64_t, double, double, std::string_view, double, at::MemoryFormat,
+                                          bool);
 using backward_signature = backward_results(const Tensor&, const Tensor&, const maybe&, const maybe&, const maybe&,
                                             const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
-                                            std::int64_t, double, std::string_view, std::array<bool, 4>);
+                                            std::int64_t, double, std::string_view, double, const maybe&,
+                                            std::array<bool, 4>);
 
 /// A compiler must know whether the running statistics are written, so there are two forward operators.
 inline void define_passes(torch::Library& library) {
   const std::string first = "(Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, ";
   const std::string last =
-      ", int kind, int activation, int size, float momentum, float eps, str group, MemoryFormat layout, bool saves)"
-      " -> (Tensor, Tensor)";
+      ", int kind, int activation, int size, float momentum, float eps, str group, float weight_offset,"
+      " MemoryFormat layout, bool saves) -> (Tensor, Tensor, Tensor)";
   const char* const read = "Tensor? running_mean, Tensor? running_var, Tensor? device_momentum, Tensor? batches";
   const char* const written =
       "Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? device_momentum, Tensor(c!)? batches";
@@ -38,7 +40,7 @@ inline void define_passes(torch::Library& library) {
   library.def(
       "_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean,"
       " Tensor? running_var, Tensor? output, Tensor? saved, int kind, int activation, int size, float eps, str group,"
-      " bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)");
+      " float weight_offset, Tensor? grad_sum, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)");
 }
 
 template <class Signature>
@@ -52,15 +54,16 @@ inline forward_results dispatch_forward(const norm& call, at::MemoryFormat layou
   return (call.kind == norm_kind::batch && (call.running_mean || call.batches) ? updating : reading)
       .call(call.input, call.weight, call.bias, call.residual, call.running_mean, call.running_var,
             call.device_momentum, call.batches, static_cast<std::int64_t>(call.kind),
-            static_cast<std::int64_t>(call.activation), call.size, call.momentum, call.eps, call.group, layout, saves);
+            static_cast<std::int64_t>(call.activation), call.size, call.momentum, call.eps, call.group,
+            call.weight_offset, layout, saves);
 }
 
-inline backward_results dispatch_backward(const norm& call, const Tensor& grad_output, const maybe& output,
-                                          const maybe& saved, std::array<bool, 4> wanted) {
+inline backward_results dispatch_backward(const norm& call, const Tensor& grad_output, const maybe& grad_sum,
+                                          const maybe& output, const maybe& saved, std::array<bool, 4> wanted) {
   static const auto backward = find_operator<backward_signature>("weft::_norm_backward");
   return backward.call(grad_output, call.input, call.weight, call.bias, call.running_mean, call.running_var, output,
                        saved, static_cast<std::int64_t>(call.kind), static_cast<std::int64_t>(call.activation),
-                       call.size, call.eps, call.group, wanted);
+                       call.size, call.eps, call.group, call.weight_offset, grad_sum, wanted);
 }
 
 /// Makes a kernel for the forward operators of a function of a `norm`.
@@ -68,16 +71,17 @@ template <forward_results (*Run)(const norm&, at::MemoryFormat, bool)>
 forward_results forward_kernel(const Tensor& input, const maybe& weight, const maybe& bias, const maybe& residual,
                                const maybe& running_mean, const maybe& running_var, const maybe& device_momentum,
                                const maybe& batches, std::int64_t kind, std::int64_t last, std::int64_t size,
-                               double momentum, double eps, std::string_view group, at::MemoryFormat layout,
-                               bool saves) {
+                               double momentum, double eps, std::string_view group, double weight_offset,
+                               at::MemoryFormat layout, bool saves) {
   return Run({static_cast<norm_kind>(kind), input, weight, bias, residual, running_mean, running_var, device_momentum,
-              batches, static_cast<activation>(last), size, momentum, eps, group},
+              batches, static_cast<activation>(last), size, momentum, eps, group, weight_offset},
              layout, saves);
 }
 
 /// The shape rule.
 inline forward_results allocate_forward(const norm& call, at::MemoryFormat layout, bool saves) {
-  forward_results results{allocate_like(call.input, layout), Tensor()};
+  forward_results results{allocate_like(call.input, layout), Tensor(),
+                          call.gives_sum() ? allocate_like(call.input) : Tensor()};
   if ((saves && call.kind != norm_kind::frozen_batch) || !call.group.empty()) {
     const c10::SymInt rows = call.kind == norm_kind::rms ? 1 : 2;
     std::get<1>(results) = allocate(call.input, {rows, call.group_count()}, full_type(call.input));
@@ -107,6 +111,7 @@ inline forward_results run_forward(const norm& call, at::MemoryFormat layout, bo
   raw_norm raw = raw_of(call);
   raw.output = to_write(std::get<0>(results));
   raw.saved = statistics_in(to_write(std::get<1>(results)));
+  raw.sum = to_write(std::get<2>(results));
   if (call.group.empty()) {
     launch(step::forward, call.input.device(), raw);
   } else {
@@ -126,7 +131,8 @@ template <bool Launches>
 backward_results backward_kernel(const Tensor& grad_output, const Tensor& input, const maybe& weight, const maybe& bias,
                                  const maybe& running_mean, const maybe& running_var, const maybe& output,
                                  const maybe& saved, std::int64_t kind, std::int64_t last, std::int64_t size,
-                                 double eps, std::string_view group, std::array<bool, 4> wanted) {
+                                 double eps, std::string_view group, double weight_offset, const maybe& grad_sum,
+                                 std::array<bool, 4> wanted) {
   c10::OptionalDeviceGuard current;
   if constexpr (Launches) current.reset_device(input.device());
   const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? allocate_like(*one) : Tensor(); };
@@ -142,12 +148,14 @@ backward_results backward_kernel(const Tensor& grad_output, const Tensor& input,
                     .activation = static_cast<activation>(last),
                     .size = size,
                     .eps = eps,
-                    .group = group};
+                    .group = group,
+                    .weight_offset = weight_offset};
     const Tensor dense_saved = saved ? saved->contiguous() : Tensor();  // A hook may have packed it.
     raw_norm raw = raw_of(call);
     raw.output = to_read(output);
     raw.saved = statistics_in(to_read(dense_saved));
     raw.grad_output = to_read(grad_output);
+    raw.grad_sum = to_read(grad_sum);
     raw.grad_input = to_write(std::get<0>(results));
     raw.grad_weight = to_write(std::get<1>(results));
     raw.grad_bias = to_write(std::get<2>(results));

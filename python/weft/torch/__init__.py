@@ -9,6 +9,8 @@ from weft.torch import _collectives, _stored_operators  # noqa: F401 (they regis
 from weft.torch._convert import convert, revert
 from weft.torch._extension import extension_kwargs
 from weft.torch._functional import (
+    add_layer_norm,
+    add_rms_norm,
     batch_norm,
     batch_norm_add_relu,
     batch_norm_relu,
@@ -43,6 +45,8 @@ __all__ = [
     "LayerNorm",
     "RMSNorm",
     "SyncBatchNorm",
+    "add_layer_norm",
+    "add_rms_norm",
     "batch_norm",
     "batch_norm_add_relu",
     "batch_norm_relu",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, fx
@@ -31,20 +32,25 @@ def scalars(op: str, eps: object, momentum: object = 0.0) -> None:
         raise BadValueError(f"weft::{op}: momentum is {momentum}, but must be finite")
 
 
-def residual(x: object, added: object) -> None:
-    """That it can be added, since by then the running statistics have been written."""
+def weight_offset(op: str, offset: object) -> None:
+    if isinstance(offset, float) and not -math.inf < offset < math.inf:
+        raise BadValueError(f"weft::{op}: weight_offset is {offset}, but must be finite")
+
+
+def residual(op: str, x: object, added: object) -> None:
+    """That it can be added. Batch norm must know before it writes the running statistics."""
     if not isinstance(added, (Tensor, fx.Proxy, float, int)):
-        raise BadTypeError(f"weft::batch_norm: residual is a {type(added).__name__}, not a tensor")
+        raise BadTypeError(f"weft::{op}: residual is a {type(added).__name__}, not a tensor")
     if not isinstance(x, Tensor) or not isinstance(added, Tensor):
         return
     pairs = zip(reversed(x.shape), reversed(added.shape), strict=False)
     if any(one != other and one != 1 and other != 1 for one, other in pairs):
         raise BadValueError(
-            f"weft::batch_norm: residual has shape {tuple(added.shape)}, which does not broadcast with the input's"
+            f"weft::{op}: residual has shape {tuple(added.shape)}, which does not broadcast with the input's"
             f" {tuple(x.shape)}"
         )
     if added.device != x.device and not (added.is_cpu and added.dim() == 0):
-        raise BadValueError(f"weft::batch_norm: residual is on {added.device}, but input is on {x.device}")
+        raise BadValueError(f"weft::{op}: residual is on {added.device}, but input is on {x.device}")
 
 
 def _operands(op: str, x: Tensor, shape: Sequence[int], vectors: dict[str, Maybe]) -> None:
@@ -101,12 +107,22 @@ def _rows(op: str, x: Tensor, normalized_shape: Sequence[int], **vectors: Maybe)
     _operands(op, x, normalized_shape, vectors)
 
 
-def layer_norm(x: Tensor, normalized_shape: Sequence[int], weight: Maybe, bias: Maybe, _eps: float) -> None:
-    _rows("layer_norm", x, normalized_shape, weight=weight, bias=bias)
+def layer_norm(x: Tensor, shape: Sequence[int], weight: Maybe, bias: Maybe, _eps: float, offset: float) -> None:
+    _rows("layer_norm", x, shape, weight=weight, bias=bias)
+    weight_offset("layer_norm", offset)
 
 
-def rms_norm(x: Tensor, normalized_shape: Sequence[int], weight: Maybe, _eps: float | None) -> None:
-    _rows("rms_norm", x, normalized_shape, weight=weight)
+def rms_norm(x: Tensor, shape: Sequence[int], weight: Maybe, _eps: float | None, offset: float) -> None:
+    _rows("rms_norm", x, shape, weight=weight)
+    weight_offset("rms_norm", offset)
+
+
+def add_layer_norm(x: Tensor, _residual: Tensor, *rest: Any) -> None:
+    layer_norm(x, *rest)
+
+
+def add_rms_norm(x: Tensor, _residual: Tensor, *rest: Any) -> None:
+    rms_norm(x, *rest)
 
 
 def group_norm(x: Tensor, groups: int, weight: Maybe, bias: Maybe, _eps: float, _activation: str) -> None:

@@ -61,16 +61,50 @@ def layer_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
+    *,
+    weight_offset: float = 0.0,
 ) -> Tensor:
-    """As `torch.nn.functional.layer_norm`."""
-    return _rule.run("layer_norm", (input, normalized_shape, weight, bias, eps), eps)
+    """As `torch.nn.functional.layer_norm`. It scales by `weight_offset + weight`."""
+    return _rule.run("layer_norm", (input, normalized_shape, weight, bias, eps, weight_offset), eps)
 
 
 def rms_norm(
-    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None = None, eps: float | None = None
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    weight_offset: float = 0.0,
 ) -> Tensor:
-    """As `torch.nn.functional.rms_norm`."""
-    return _rule.run("rms_norm", (input, normalized_shape, weight, eps), eps)
+    """As `torch.nn.functional.rms_norm`. It scales by `weight_offset + weight`."""
+    return _rule.run("rms_norm", (input, normalized_shape, weight, eps, weight_offset), eps)
+
+
+def add_layer_norm(
+    input: Tensor,
+    residual: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    weight_offset: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """`layer_norm(input + residual, ...)` and that sum, in one op if the two have the same shape and dtype."""
+    return _rule.add_and_run("layer_norm", input, residual, (normalized_shape, weight, bias, eps, weight_offset), eps)
+
+
+def add_rms_norm(
+    input: Tensor,
+    residual: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    weight_offset: float = 0.0,
+) -> tuple[Tensor, Tensor]:
+    """`rms_norm(input + residual, ...)` and that sum, in one op if the two have the same shape and dtype."""
+    return _rule.add_and_run("rms_norm", input, residual, (normalized_shape, weight, eps, weight_offset), eps)
 
 
 def group_norm(

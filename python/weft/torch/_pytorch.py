@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.compiler import is_compiling
 from torch.nn import functional
 
+from weft.torch import _checks
 from weft.torch._checks import Maybe, full_dtype
 from weft.torch._operators import PLAIN
 
@@ -38,8 +39,9 @@ def in_layout_of(x: Tensor, y: Tensor) -> Tensor:
     return y
 
 
-def _in_full_precision(norm: Callable[..., Tensor], x: Tensor, *rest: object) -> Tensor:
-    return norm(*[one.to(full_dtype(x)) if isinstance(one, Tensor) else one for one in (x, *rest)]).to(x.dtype)
+def _in_full_precision(norm: Callable[..., Tensor], x: Tensor, *rest: object, rounds: bool = True) -> Tensor:
+    y = norm(*[one.to(full_dtype(x)) if isinstance(one, Tensor) else one for one in (x, *rest)])
+    return y.to(x.dtype) if rounds else y
 
 
 def _updates_safely(x: Tensor, weight: Maybe, bias: Maybe, mean: Tensor, var: Tensor) -> bool:
@@ -91,13 +93,37 @@ def _blend(running: Any, new: Any, momentum: Maybe) -> None:
     running.copy_(new if momentum is None else running.to(new.dtype).lerp(new, momentum.to(new.dtype)))
 
 
-def layer_norm(x: Tensor, shape: Any, weight: Maybe, bias: Maybe, eps: float, *, widens: bool = False) -> Tensor:
+def _with_offset(op: str, x: Tensor, shape: Any, offset: float, weight: Maybe, *rest: Maybe | float) -> Tensor:
+    """In full precision, since in 16 bits the offset would swallow most of a small weight."""
+    _checks.weight_offset(op, offset)
+    if type(x) in PLAIN and not x.is_nested:
+        getattr(_checks, op)(x, shape, weight, *rest, offset)
+    scale = (x.new_ones(shape) if weight is None else weight).to(full_dtype(x)) + offset
+    norm = layer_norm if op == "layer_norm" else rms_norm
+    y = _in_full_precision(norm, x, shape, scale, *rest, 0.0, rounds=False)
+    return y if _autocast_widens(op, x) else y.to(x.dtype)
+
+
+def _autocast_widens(op: str, x: Tensor) -> bool:
+    """It is asked by a norm of no rows, since the answer differs between devices and versions."""
+    if type(x) not in PLAIN or x.is_meta or not torch.is_autocast_enabled(x.device.type):
+        return False
+    return bool(getattr(functional, op)(x.new_empty(0, 1), [1]).dtype != x.dtype)
+
+
+def layer_norm(
+    x: Tensor, shape: Any, weight: Maybe, bias: Maybe, eps: float, offset: float, *, widens: bool = False
+) -> Tensor:
+    if offset != 0:
+        return _with_offset("layer_norm", x, shape, offset, weight, bias, eps)
     if widens:
         return _in_full_precision(torch.layer_norm, x, shape, weight, bias, eps)
     return functional.layer_norm(x, shape, weight, bias, eps)
 
 
-def rms_norm(x: Tensor, shape: Any, weight: Maybe, eps: float | None, *, widens: bool = False) -> Tensor:
+def rms_norm(x: Tensor, shape: Any, weight: Maybe, eps: float | None, offset: float, *, widens: bool = False) -> Tensor:
+    if offset != 0:
+        return _with_offset("rms_norm", x, shape, offset, weight, eps)
     if widens:
         return _in_full_precision(torch.rms_norm, x, shape, weight, eps).contiguous()
     y = functional.rms_norm(x, shape, weight, eps)

@@ -25,9 +25,9 @@ def _explain(refusal: Exception, name: str, arguments: tuple[Any, ...]) -> bool:
     return True
 
 
-def _by_weft(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float) -> Maybe:
-    """None if it cannot, and then nothing has been written."""
-    y: Maybe = None
+def _by_weft(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float) -> Any:
+    """The operator's result. None if it cannot, and then nothing has been written."""
+    y = None
     try:
         if not is_dynamo_compiling() and (module := _operators.loaded or _operators.compiled()) is not None:
             y = getattr(module, name)(*arguments)
@@ -53,7 +53,8 @@ def by_pytorch(name: str, arguments: tuple[Any, ...]) -> Tensor:
 
 def run(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: float = 0.0) -> Tensor:
     """`arguments` are those of the operator `name`."""
-    if is_for_weft(arguments[0]) and (y := _by_weft(name, arguments, eps, momentum)) is not None:
+    y: Maybe = _by_weft(name, arguments, eps, momentum) if is_for_weft(arguments[0]) else None
+    if y is not None:
         return y
     _checks.scalars(name, eps, momentum)
     return by_pytorch(name, arguments)
@@ -61,6 +62,17 @@ def run(name: str, arguments: tuple[Any, ...], eps: float | None, momentum: floa
 
 def _is_like(residual: Tensor, x: Tensor) -> bool:
     return residual.shape == x.shape and residual.dtype == x.dtype and residual.device == x.device
+
+
+def add_and_run(name: str, x: Tensor, residual: Any, rest: tuple[Any, ...], eps: float | None) -> tuple[Tensor, Tensor]:
+    """The norm `name` of x + residual, and that sum."""
+    if is_for_weft(x) and type(residual) in PLAIN and not residual.is_nested and _is_like(residual, x):
+        both: tuple[Tensor, Tensor] | None = _by_weft(f"add_{name}", (x, residual, *rest), eps, 0.0)
+        if both is not None:
+            return both
+    _checks.residual(f"add_{name}", x, residual)
+    total = x + residual
+    return run(name, (total, *rest), eps), total
 
 
 def batch_norm(
@@ -83,7 +95,7 @@ def batch_norm(
     """
     later = None
     if residual is not None and not (type(x) in PLAIN and type(residual) in PLAIN and _is_like(residual, x)):
-        _checks.residual(x, residual)
+        _checks.residual("batch_norm", x, residual)
         later, residual = residual, None
     number, tensor = (0.0, momentum) if isinstance(momentum, Tensor) else (momentum, None)
     fused = activation if later is None else "none"
