@@ -2,12 +2,33 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
 F16, BF16, F32 = torch.float16, torch.bfloat16, torch.float32
 Function = Callable[..., Tensor | Sequence[Tensor]]
+
+
+@dataclass(frozen=True)
+class Forward:
+    """What a case is the backward of. PyTorch is timed on the backward that its autograd makes of this."""
+
+    function: Function  # of the case's inputs
+    leaves: Sequence[int]  # which of them have gradients
+    dy: int
+    to_compile: Function | None = None
+
+    def recorded(self, function: Function, inputs: Sequence[Tensor]) -> Callable[[], Sequence[Tensor]]:
+        """Runs `function`, and returns its backward."""
+        inputs = [one.detach().requires_grad_(place in self.leaves) for place, one in enumerate(inputs)]
+        with torch.enable_grad():
+            y = function(*inputs)
+        return partial(torch.autograd.grad, y, [inputs[i] for i in self.leaves], inputs[self.dy], retain_graph=True)
+
+    def gradients(self, *inputs: Tensor) -> Sequence[Tensor]:
+        return self.recorded(self.function, inputs)()
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,7 @@ class Case:
     has_cub: bool = False
     to_compile: Function | None = None  # where torch.compile is given another spelling of `function`
     like_input: bool = False  # the first output takes the input's layout, whichever PyTorch gives it
+    forward: Forward | None = None
     family: str = ""
 
 

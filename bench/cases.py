@@ -1,12 +1,13 @@
-"""The fixed cases: maps and reductions here, and the norms from norm_cases."""
+"""The fixed cases: maps and reductions here, and the norms from batch_cases and sample_cases."""
 
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
+from batch_cases import batch_norm_cases, batch_norms, eval_and_fused, fused_gradients, large_batch_norms
 from case import BF16, F16, F32, Case, normal, normals
-from norm_cases import batch_norm_cases, batch_norms, fused_and_other_norms, large_batch_norms, norm_gradients
+from sample_cases import group_norms, group_widths, large_row_norms, other_row_norms, own_norms
 from torch import Tensor
 from torch.nn import functional
 
@@ -180,8 +181,15 @@ def all_cases() -> list[Case]:
         "reduce": reductions(),
         "batch norm, NCHW": batch_norms(last=False),
         "batch norm, channels-last and 2-D": batch_norms(last=True),
-        "eval, fused, layer and group norm": fused_and_other_norms(),
-        "their gradients": norm_gradients(),
+        "batch norm in eval, and with add and ReLU": eval_and_fused(),
+        "backward of batch norm with ReLU, and with add": fused_gradients(),
+        "layer and RMS norm": large_row_norms(backward=False),
+        "backward of layer and RMS norm": large_row_norms(backward=True),
+        "other rows, in both directions": other_row_norms(),
+        "a user's RMS norm backward": own_norms(),
+        "group norm and SiLU": group_norms(backward=False),
+        "backward of group norm and SiLU": group_norms(backward=True),
+        "group norm by width, in both directions": group_widths(),
         "narrow": narrow_shapes(),
         "synchronized stages on one rank": large_batch_norms("staged"),
         "batch norm in two passes": large_batch_norms("two_pass"),

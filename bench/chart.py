@@ -8,6 +8,7 @@ MARKS = {
     "eager": ("x", "#999999"),
     "compile": ("s", "#e69f00"),
     "cudnn": ("^", "#009e73"),
+    "cudnn_graph": ("v", "#d55e00"),
     "cub": ("D", "#cc79a7"),
     "weft": ("o", "#0050a0"),
 }

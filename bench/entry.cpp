@@ -19,6 +19,7 @@ bench::op_table all_ops() {
   bench::op_table ops = bench::map_ops();
   ops.merge(bench::reduction_ops());
   ops.merge(bench::norm_ops());
+  ops.merge(bench::own_norm_ops());
   ops.merge(bench::cub_ops());
   return ops;
 }

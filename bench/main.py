@@ -5,12 +5,15 @@ import csv
 import re
 import statistics
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import chart
-import cudnn
+import cudnn_legacy
 import sweep
 import timing
 import torch
@@ -18,14 +21,23 @@ from case import Case
 from cases import all_cases
 from native import Library
 from torch import Tensor
+from torch._functorch import config as functorch_config
 
-PEERS = ("eager", "compile", "cudnn", "cub")
+PEERS = ("eager", "compile", "cudnn", "cudnn_graph", "cub")
 TOLERANCE = {torch.float32: 2e-4, torch.float16: 2e-3, torch.bfloat16: 1e-2, torch.int64: 0}
 NativeOp = Callable[[Sequence[Tensor], Sequence[Tensor]], None]
 
 
 class WrongResultError(RuntimeError):
     pass
+
+
+@contextmanager
+def leaving_out(who: str) -> Iterator[None]:
+    try:
+        yield
+    except (cudnn_legacy.UnsupportedError, WrongResultError) as failure:
+        print(f"  {who} is left out: {failure}", file=sys.stderr)
 
 
 def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:
@@ -58,30 +70,39 @@ class Trial:
 
     def time_native(self, op: NativeOp) -> float:
         self.check(op)
+        for tensors in zip(self.outputs, self.inputs, strict=True):  # A peer may prepare something for each set.
+            op(*tensors)
         return timing.microseconds([partial(op, *tensors) for tensors in zip(self.outputs, self.inputs, strict=True)])
 
-    def time_torch(self, function: Callable[..., object]) -> float:
-        return timing.microseconds([partial(function, *inputs) for inputs in self.inputs])
+    def time_torch(self, compiles: bool) -> float:
+        forward = self.case.forward
+        spelling = forward or self.case
+        function = spelling.function
+        if compiles:
+            torch.compiler.reset()
+            function = torch.compile(spelling.to_compile or function, dynamic=False)
+        if forward is None:
+            return timing.microseconds([partial(function, *inputs) for inputs in self.inputs])
+        torch.cuda.synchronize()
+        with torch.cuda.stream(timing.capture_stream()):  # Backward runs on the stream of its forward.
+            return timing.microseconds([forward.recorded(function, inputs) for inputs in self.inputs])
 
-    def time_cudnn(self) -> float | None:
-        """The faster of its modes."""
+    def time_cudnn(self, peer: str) -> float | None:
+        """The fastest of its ways."""
+        ways = import_module("cudnn_legacy" if peer == "cudnn" else peer).ways
         times = []
-        for mode in (cudnn.SPATIAL, cudnn.SPATIAL_PERSISTENT):
-            try:
-                times.append(self.time_native(partial(cudnn.run, self.case.op, mode)))
-            except (cudnn.UnsupportedError, WrongResultError) as failure:
-                print(f"  cuDNN in mode {mode} is left out: {failure}", file=sys.stderr)
+        with leaving_out(peer):
+            for way in ways(self.case.op, self.outputs[0], self.inputs[0]):
+                with leaving_out(f"one way of {peer}"):
+                    times.append(self.time_native(way))
         return min(times, default=None)
 
     def time_peer(self, peer: str, library: Library) -> float | None:
         case = self.case
-        if peer == "eager":
-            return self.time_torch(case.function)
-        if peer == "compile":
-            torch.compiler.reset()
-            return self.time_torch(torch.compile(case.to_compile or case.function, dynamic=False))
-        if peer == "cudnn":
-            return self.time_cudnn() if case.op.startswith("bn_") else None
+        if peer in ("eager", "compile"):
+            return self.time_torch(compiles=peer == "compile")
+        if peer != "cub":
+            return self.time_cudnn(peer)
         return self.time_native(partial(library.run, "cub_" + case.op, case.axes)) if case.has_cub else None
 
 
@@ -110,8 +131,12 @@ def main() -> None:
         parser.error(f"no case matches {arguments.filter.pattern}")
     if not torch.cuda.is_available():
         parser.error("this PyTorch has no GPU")
+    if "cudnn_graph" in arguments.peers and not find_spec("cudnn"):
+        parser.error("the peer cudnn_graph needs the package nvidia-cudnn-frontend; --peers can leave it out")
 
     torch.manual_seed(0)
+    torch.autograd.set_multithreading_enabled(False)
+    functorch_config.donated_buffer = False  # A compiled backward runs many times on what one forward call saved.
     library = Library(arguments.library)
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}")
     print("the floor in us, then each time over the floor")

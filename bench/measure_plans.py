@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import norm_cases
+import batch_cases
 import numpy as np
+import sample_cases
 import timing
 import torch
 from case import BF16, F16, F32, Case
@@ -52,22 +53,22 @@ def random_cases(rng: random.Random) -> Iterator[Case]:
     while True:
         dtype = rng.choice([F16, BF16, F32])
         for last in (False, True):
-            yield from norm_cases.batch_norm_cases(draw(rng, dtype, any_image), dtype, last)
+            yield from batch_cases.batch_norm_cases(draw(rng, dtype, any_image), dtype, last)
         dtype = rng.choice([BF16, F32])
-        yield rng.choice(list(norm_cases.batch_norm_cases(draw(rng, dtype, lambda: (width(rng, 4, 10),)), dtype, True)))
-        yield norm_cases.layer_norm_case(draw(rng, dtype, lambda: (width(rng, 6, 16),)), dtype, rng.random() < 0.5)
+        yield rng.choice(
+            list(batch_cases.batch_norm_cases(draw(rng, dtype, lambda: (width(rng, 4, 10),)), dtype, True))
+        )
+        yield sample_cases.layer_norm_case(draw(rng, dtype, lambda: (width(rng, 6, 16),)), dtype, rng.random() < 0.5)
         shape = draw(rng, F16, any_image)
-        yield rng.choice([norm_cases.add_relu_case(shape), *norm_cases.relu_gradient_cases(shape)])
-        shape = draw(rng, F16, lambda: image(norm_cases.GROUPS * rng.choice([2, 4, 8, 10, 16, 20, 32])))
-        yield norm_cases.group_norm_case(shape, rng.random() < 0.5)
+        yield rng.choice([batch_cases.add_relu_case(shape), *batch_cases.relu_gradient_cases(shape)])
+        shape = draw(rng, F16, lambda: image(sample_cases.GROUPS * rng.choice([2, 4, 8, 10, 16, 20, 32])))
+        yield sample_cases.group_norm_case(shape, rng.random() < 0.5)
 
 
 def time_plans(case: Case, library: Library, planner: Planner) -> Iterator[list[int]]:
     """The nanoseconds of two passes and of an option, and that option's row."""
     trial = Trial(case)
-    # The weights' gradients of these norms take a pass of their own, which no option changes.
-    outputs = [one[:1] if case.op.endswith("_norm_backward") else one for one in trial.outputs]
-    calls = [partial(library.run, case.op, case.axes, *pair) for pair in zip(outputs, trial.inputs, strict=True)]
+    calls = [partial(library.run, case.op, case.axes, *pair) for pair in zip(trial.outputs, trial.inputs, strict=True)]
 
     def nanoseconds(number: int) -> int:
         planner.force(number)

@@ -99,7 +99,33 @@ void staged_backward(const call& c) {
 
 void layer(const call& c) {
   const auto& in = c.inputs;
-  weft::layer_norm(c.on, {.input = in.at(0), .output = c.outputs.at(0), .weight = in.at(1), .bias = in.at(2)});
+  weft::layer_norm(c.on, {.input = in.at(0),
+                          .output = c.outputs.at(0),
+                          .weight = in.at(1),
+                          .bias = in.at(2),
+                          .save_mean = in.at(3),
+                          .save_invstd = in.at(4)});
+}
+
+template <bool Adds>
+void rms(const call& c) {
+  const auto& in = c.inputs;
+  weft::rms_norm(c.on, {.input = in.at(0),
+                        .output = c.outputs.at(0),
+                        .weight = in.at(1),
+                        .save_invstd = in.at(4),
+                        .residual = Adds ? in.at(5) : weft::any_view{},
+                        .sum = optional(c.outputs, 1)});
+}
+
+void rms_backward(const call& c) {
+  const auto& in = c.inputs;
+  weft::rms_norm_backward(c.on, {.grad_output = in.at(5),
+                                 .input = in.at(0),
+                                 .weight = in.at(1),
+                                 .save_invstd = in.at(4),
+                                 .grad_input = c.outputs.at(0),
+                                 .grad_weight = c.outputs.at(1)});
 }
 
 void layer_backward(const call& c) {
@@ -123,6 +149,8 @@ void group(const call& c) {
                           .output = c.outputs.at(0),
                           .weight = in.at(1),
                           .bias = in.at(2),
+                          .save_mean = in.at(3),
+                          .save_invstd = in.at(4),
                           .groups = groups_of(c),
                           .activation = activation::silu});
 }
@@ -157,6 +185,9 @@ op_table norm_ops() {
           {"two_pass_bn_backward", in_two_passes<backward<activation::none>>},
           {"layer_norm", layer},
           {"layer_norm_backward", layer_backward},
+          {"rms_norm", rms<false>},
+          {"add_rms_norm", rms<true>},
+          {"rms_norm_backward", rms_backward},
           {"group_norm", group},
           {"group_norm_backward", group_backward}};
 }

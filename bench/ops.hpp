@@ -34,6 +34,7 @@ using op_table = std::map<std::string, void (*)(const call&)>;
 op_table map_ops();
 op_table reduction_ops();
 op_table norm_ops();
+op_table own_norm_ops();
 op_table cub_ops();
 
 }  // namespace bench

@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import partial
 
 import torch
+from batch_cases import batch_norm_cases
 from case import BF16, F16, F32, Case, normal
-from norm_cases import batch_norm_cases, layer_norm_case
+from sample_cases import layer_norm_case
 from torch import Tensor
 
 LEAST_BYTES, MOST_BYTES = 52_000_000, 300_000_000

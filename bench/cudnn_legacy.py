@@ -1,9 +1,9 @@
 """Batch norm by direct calls to the cuDNN that PyTorch loaded, in both of its spatial modes."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_void_p
-from functools import cache
+from functools import cache, partial
 
 import torch
 from native import current_stream, sized
@@ -64,7 +64,7 @@ def sized_by(query: str, *arguments: object) -> tuple[c_void_p, c_size_t]:
 
 
 def run(op: str, mode: int, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> None:
-    """The tensors are those of batch_norms.cpp."""
+    """The tensors are those of norms.cpp."""
     first = inputs[0]
     data = descriptor(first.dtype, tuple(first.shape), first.stride())
     ones = (1,) * (first.dim() - 2)
@@ -92,3 +92,7 @@ def run(op: str, mode: int, outputs: Sequence[Tensor], inputs: Sequence[Tensor])
             "BatchNormalizationBackwardEx", *how, *OVERWRITE, *OVERWRITE, data, x, *ABSENT, data, *dy, *ABSENT, data,
             out, vector, weight, bias, *sums, EPS, mean, invstd, None, *workspace, *reserve,
         )  # fmt: skip
+
+
+def ways(op: str, *_: Sequence[Tensor]) -> list[Callable[..., None]]:
+    return [partial(run, op, mode) for mode in (SPATIAL, SPATIAL_PERSISTENT) if op.startswith("bn_")]

@@ -1,4 +1,4 @@
-"""The cases of batch norm, its fused forms, and the other norms."""
+"""The cases of batch norm and its fused forms."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from case import BF16, F16, F32, Case, normal
+from case import BF16, F16, F32, Case, Forward, normal
 from torch import Tensor
 from torch.nn import functional
 
@@ -49,7 +49,8 @@ def batch_norm_cases(shape: Sequence[int], dtype: torch.dtype, last: bool) -> It
     tag, size = tag_of(shape, dtype, last), math.prod(shape) * dtype.itemsize
     inputs = partial(batch_norm_inputs, shape, dtype, last)
     yield Case(f"bn_fwd_{tag}", 2 * size, partial(inputs, False), native_train, "bn_train", to_compile=functional_train)
-    yield Case(f"bn_bwd_{tag}", 3 * size, partial(inputs, True), native_backward, "bn_backward")
+    forward = Forward(native_train, (0, 1, 2), dy=7, to_compile=functional_train)
+    yield Case(f"bn_bwd_{tag}", 3 * size, partial(inputs, True), native_backward, "bn_backward", forward=forward)
 
 
 def batch_norms(last: bool) -> Iterator[Case]:
@@ -68,6 +69,10 @@ def large_batch_norms(form: str) -> Iterator[Case]:
     for case in (*batch_norms(last=False), *batch_norms(last=True)):
         if case.compulsory_bytes > 100e6:
             yield replace(case, name=f"{form}_{case.name}", op=f"{form}_{case.op}")
+
+
+def relu(*inputs: Tensor) -> Tensor:
+    return functional.relu(functional_train(*inputs))
 
 
 def add_relu(*inputs: Tensor) -> Tensor:
@@ -101,62 +106,7 @@ def relu_gradients(*inputs: Tensor) -> Sequence[Tensor]:
     return native_backward(*others, dy * (affine(*others) > 0))
 
 
-def layer_norm_inputs(shape: Sequence[int], dtype: torch.dtype, backward: bool) -> list[Tensor]:
-    x, weight, bias = normal(*shape, dtype=dtype), normal(shape[-1], dtype=dtype), normal(shape[-1], dtype=dtype)
-    if not backward:
-        return [x, weight, bias]
-    var, mean = torch.var_mean(x.float(), -1, correction=0)
-    return [x, weight, bias, mean, (var + 1e-5).rsqrt(), torch.randn_like(x)]
-
-
-def layer_norm_gradients(x: Tensor, weight: Tensor, bias: Tensor, *rest: Tensor) -> Sequence[Tensor]:
-    mean, invstd, dy = rest
-    backward = torch.ops.aten.native_layer_norm_backward
-    return tuple(backward(dy, x, weight.shape, mean[..., None], invstd[..., None], weight, bias, [True] * 3))
-
-
-def layer_norm_case(shape: Sequence[int], dtype: torch.dtype = BF16, backward: bool = False) -> Case:
-    tag = f"{'bf16' if dtype == BF16 else 'f32'}_{'x'.join(map(str, shape))}"
-    size, inputs = math.prod(shape) * dtype.itemsize, partial(layer_norm_inputs, shape, dtype, backward)
-    if backward:
-        return Case(f"layer_norm_bwd_{tag}", 3 * size, inputs, layer_norm_gradients, "layer_norm_backward")
-    return Case(
-        f"layer_norm_{tag}", 2 * size, inputs, lambda x, w, b: functional.layer_norm(x, w.shape, w, b), "layer_norm"
-    )
-
-
-GROUPS = 32
-
-
-def group_norm_inputs(shape: Sequence[int], backward: bool) -> list[Tensor]:
-    x = normal(*shape, dtype=F16).contiguous(memory_format=torch.channels_last)
-    inputs = [x, normal(shape[1], dtype=F16), normal(shape[1], dtype=F16)]
-    if not backward:
-        return inputs
-    var, mean = torch.var_mean(x.float().reshape(shape[0], GROUPS, -1), -1, correction=0)
-    return [*inputs, mean, (var + 1e-5).rsqrt(), torch.randn_like(x)]
-
-
-def group_norm_silu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    return functional.silu(functional.group_norm(x, GROUPS, weight, bias))
-
-
-def group_norm_silu_gradients(x: Tensor, weight: Tensor, bias: Tensor, *rest: Tensor) -> Sequence[Tensor]:
-    mean, invstd = (statistic[:, :, None, None, None] for statistic in rest[:2])
-    normalized = (x.unflatten(1, (GROUPS, -1)) - mean) * invstd
-    scale, shift = weight.view(GROUPS, -1, 1, 1), bias.view(GROUPS, -1, 1, 1)
-    passed = torch.ops.aten.silu_backward(rest[2].unflatten(1, (GROUPS, -1)).to(mean.dtype), normalized * scale + shift)
-    scaled, within, across = passed * scale, (2, 3, 4), (0, 3, 4)
-    dx = (scaled - scaled.mean(within, True) - normalized * (scaled * normalized).mean(within, True)) * invstd
-    return [
-        t.to(x.dtype)
-        for t in (dx.flatten(1, 2), (passed * normalized).sum(across).flatten(), passed.sum(across).flatten())
-    ]
-
-
 BLOCKS = ((128, 256, 56, 56), (128, 1024, 14, 14))
-ROWS = ((16384, 4096), (2048, 65536), (262144, 128))
-IMAGE = (8, 512, 128, 128)
 
 
 def add_relu_case(shape: Sequence[int]) -> Case:
@@ -167,36 +117,21 @@ def add_relu_case(shape: Sequence[int]) -> Case:
 
 def relu_gradient_cases(shape: Sequence[int]) -> Iterator[Case]:
     tag, size = tag_of(shape, F16, last=True), 2 * math.prod(shape)
-    yield Case(f"bn_relu_bwd_{tag}", 3 * size, partial(relu_gradient_inputs, shape), relu_gradients, "relu_backward")
+    inputs, forward = partial(relu_gradient_inputs, shape), Forward(relu, (0, 1, 2), dy=7)
+    yield Case(f"bn_relu_bwd_{tag}", 3 * size, inputs, relu_gradients, "relu_backward", forward=forward)
     # The signs need only a bit each, so the floor leaves the forward call's output out.
-    inputs = partial(add_relu_gradient_inputs, shape)
-    yield Case(f"bn_add_relu_bwd_{tag}", 4 * size, inputs, add_relu_gradients, "fused_backward")
+    inputs, forward = partial(add_relu_gradient_inputs, shape), Forward(add_relu, (0, 1, 2, 8), dy=7)
+    yield Case(f"bn_add_relu_bwd_{tag}", 4 * size, inputs, add_relu_gradients, "fused_backward", forward=forward)
 
 
-def group_norm_case(shape: Sequence[int], backward: bool) -> Case:
-    return Case(
-        f"group_norm_silu{'_bwd' if backward else ''}_nhwc_f16_{'x'.join(map(str, shape))}",
-        (6 if backward else 4) * math.prod(shape),
-        partial(group_norm_inputs, shape, backward),
-        group_norm_silu_gradients if backward else group_norm_silu,
-        "group_norm_backward" if backward else "group_norm",
-        [GROUPS],
-        like_input=True,
-    )
-
-
-def fused_and_other_norms() -> Iterator[Case]:
+def eval_and_fused() -> Iterator[Case]:
     for shape in BLOCKS:
         yield add_relu_case(shape)
         inputs = partial(batch_norm_inputs, shape, F16, last=True, backward=False)
         name = f"bn_eval_fwd_{tag_of(shape, F16, last=True)}"
         yield Case(name, 4 * math.prod(shape), inputs, functional_eval, "bn_eval")
-    yield from map(layer_norm_case, ROWS)
-    yield group_norm_case(IMAGE, backward=False)
 
 
-def norm_gradients() -> Iterator[Case]:
+def fused_gradients() -> Iterator[Case]:
     for shape in BLOCKS:
         yield from relu_gradient_cases(shape)
-    yield from (layer_norm_case(rows, backward=True) for rows in ROWS)
-    yield group_norm_case(IMAGE, backward=True)
