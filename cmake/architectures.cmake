@@ -8,6 +8,9 @@ if(NOT weft_architectures_chosen OR "${CMAKE_CUDA_ARCHITECTURES}" STREQUAL "$CAC
     string(REPLACE "-real" "" weft_architectures "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
   else()
     set(weft_architectures 75)
+    message(NOTICE "weft: this machine has no GPU, so the build is for sm_75. On any later GPU the driver then compiles "
+      "the norms from PTX at first use, about 10 s for each file and dtype, and they lack that GPU's clusters and "
+      "overlapping launches. Name your GPUs, as in -DCMAKE_CUDA_ARCHITECTURES=\"80;90\" or CUDAARCHS=\"80;90\".")
   endif()
   if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_CUDA_ARCHITECTURES "${weft_architectures}" CACHE STRING "CUDA architectures" FORCE)

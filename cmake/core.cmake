@@ -4,13 +4,14 @@
 function(weft_export_usage target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 
-  # A directory without CUDA must not be asked for a CUDA feature, nor a parent project whose CMake does not know it.
+  # A directory must not be asked for a feature of a language that it lacks, or that its CMake does not know.
   set(cuda20 "$<$<CUDA_COMPILER_ID:NVIDIA>:cuda_std_20>")
   if(CMAKE_VERSION VERSION_LESS 3.25.2)
     set(cuda20 "$<INSTALL_INTERFACE:${cuda20}>")
     target_compile_options(${target} INTERFACE "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>>")
   endif()
-  target_compile_features(${target} PUBLIC cxx_std_20 PRIVATE cuda_std_20 INTERFACE ${cuda20})
+  target_compile_features(${target} PRIVATE cxx_std_20 cuda_std_20
+    INTERFACE "$<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>" ${cuda20})
 
   # These four only warn that device code calls a host function, and the kernel then stores nothing.
   target_compile_options(${target} PUBLIC
@@ -45,11 +46,11 @@ weft_add_group(weft_core checks
 weft_add_group(weft_core plans
   plan/axes.cpp plan/explain.cpp plan/grid.cpp plan/table.cpp
   plan/map/tiles.cpp plan/map/vectors.cpp
-  plan/normalize/costs.cpp plan/normalize/options.cpp plan/normalize/tables.cpp plan/normalize/team_layout.cpp
-  plan/normalize/teams.cpp
+  plan/normalize/cells.cpp plan/normalize/costs.cpp plan/normalize/options.cpp plan/normalize/rows.cpp
+  plan/normalize/tables.cpp plan/normalize/team_layout.cpp plan/normalize/teams.cpp
   plan/reduce/splits.cpp plan/reduce/tiles.cpp plan/reduce/vectors.cpp
   plan/tiles/layout.cpp plan/tiles/shape.cpp plan/tiles/walks.cpp)
 weft_add_group(weft_core runs
   cuda/device.cpp cuda/driver.cpp cuda/launch.cpp cuda/recorder.cpp cuda/scratch.cpp
   host/map.cpp host/reduce.cpp host/strip_buffers.cpp
-  run/map.cpp run/normalize.cpp run/reduce.cpp run/remembered.cpp run/schedule.cpp)
+  run/map.cpp run/normalize.cpp run/one_pass.cpp run/reduce.cpp run/reducing.cpp run/remembered.cpp run/schedule.cpp)

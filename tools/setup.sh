@@ -8,6 +8,7 @@ python=
 
 say() { echo "weft: $*" >&2; }
 has() { command -v "$1" >/dev/null; }
+has_gpu() { [[ -e /dev/nvidiactl || -e /dev/dxg ]]; }
 
 conda_install() {
   local prefix=$tools/$1 verb=create
@@ -128,8 +129,8 @@ need_torch() {
 }
 
 need_cuda_torch() {
-  [[ -e /dev/nvidiactl || -e /dev/dxg ]] || { say "the benchmark needs a GPU, and there is none" && exit 1; }
+  has_gpu || { say "the benchmark needs a GPU, and there is none" && exit 1; }
   find_python 'import torch; assert torch.version.cuda' && return
-  pip_install cuda-torch torch numpy matplotlib
+  pip_install cuda-torch torch numpy matplotlib nvidia-cudnn-frontend
   python=$tools/cuda-torch/bin/python
 }

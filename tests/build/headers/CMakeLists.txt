@@ -3,6 +3,10 @@ add_library(weft_other_headers INTERFACE)
 target_link_libraries(weft_other_headers INTERFACE weft::core)
 find_path(WEFT_CCCL_INCLUDE_DIR thrust/version.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES cccl REQUIRED)
 target_include_directories(weft_other_headers SYSTEM INTERFACE ${WEFT_CCCL_INCLUDE_DIR})
+# Nothing that links this is run, so it needs no GPU code.
+target_compile_options(weft_other_headers INTERFACE
+  "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<VERSION_GREATER_EQUAL:$<CUDA_COMPILER_VERSION>,12.9>>:-fdevice-syntax-only>"
+  $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-O0>)
 
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include/weft ${PROJECT_SOURCE_DIR}/include/weft/*.*)
 macro(weft_adapter_needs header found)
@@ -27,7 +31,7 @@ add_library(headers_alone OBJECT)
 foreach(header IN LISTS headers)
   string(REPLACE .cuh .cu source ${header})
   string(REPLACE .h .c source ${source})
-  file(CONFIGURE OUTPUT ${source} CONTENT "#include <weft/${header}>\n")
+  file(CONFIGURE OUTPUT ${source} CONTENT "#include <weft/${header}>\ntypedef int not_empty;\n")
   target_sources(headers_alone PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${source})
 endforeach()
 target_link_libraries(headers_alone PRIVATE weft_other_headers)

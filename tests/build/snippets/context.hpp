@@ -33,7 +33,8 @@ struct quantize {
   WEFT_HOST_DEVICE two_floats operator()(float value, float by) const { return {value * by, value}; }
 };
 extern cudaStream_t s;
-extern weft::view<float> a, b, x, y, dy, bias, low, high, nchw_float, total, mean, var, out, grad_scale, amax, scale;
+extern weft::view<float> a, b, x, y, dy, dx, bias, low, high, nchw_float, total, mean, var, out, grad_scale, amax,
+    scale;
 extern weft::view<__half> nhwc_half;
 extern weft::view<__nv_fp8_e4m3> q;
 
@@ -41,7 +42,7 @@ extern weft::view<__nv_fp8_e4m3> q;
 #include <weft/norms.hpp>
 #include <weft/sync_batch_norm.hpp>
 
-extern weft::any_view x, y, dy, dx, w, b, dw, db, rm, rv, m, r;
+extern weft::any_view x, y, z, sum, dy, dx, dsum, w, b, dw, db, rm, rv, m, r;
 
 #elif defined(PAGE_ADAPTERS)
 #include <thrust/device_vector.h>
