@@ -57,7 +57,8 @@ done
 unreadable=()
 echo '#include <nccl.h>' | "${CXX:-g++}" -E -x c++ "${flags[@]}" - &>/dev/null || unreadable=(':!*/nccl_test.cpp')
 files '*.c' | tidy -std=c11 -DWITH_CUDA -DPROJECT_VERSION=WEFT_VERSION+0 || status=1
-{ files '*.cpp' ':!detail' "${unreadable[@]}" && printf '%s\n' "$tools"/folders/*.cpp; } | tidy || status=1
+{ files '*.cpp' ':!detail' "${unreadable[@]}" && printf '%s\n' "$tools"/folders/*.cpp; } |
+  tidy '-DWEFT_PYTHON_VERSION="0"' || status=1
 files '*.cu' | tidy "${cuda_flags[@]}" || status=1
 tools/check_names.sh "${flags[@]}" --cuda-path="$cuda" || status=1
 exit $status

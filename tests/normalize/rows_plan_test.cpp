@@ -66,7 +66,9 @@ HOST_TEST("a plan for rows fits its GPU, and takes each element once, aligned, a
     CHECK(launch.block.x % tuning::warp == 0);
     CHECK(planned->launch.shared_bytes <= on.facts.shared_bytes_per_block);
     CHECK((planned->launch.team == 1 || on.architecture >= 90));
-    const addresses total_of = has_total ? totals_of_cells(*planned->merging) : addresses{};
+    REQUIRE(planned->merging.has_value() == has_total);
+    const auto& merging = planned->merging;
+    const addresses total_of = merging ? totals_of_cells(*merging) : addresses{};
     address_pairs walked;
     for (unsigned block = 0; block < launch.grid.x; ++block) {
       for (unsigned thread = 0; thread < launch.block.x; ++thread) {

@@ -17,7 +17,7 @@ normalize_totals::normalize_totals(const problem& work, const normalize_counts& 
 }
 
 bool normalize_totals::afford(const axis_list& cells) const {
-  double bytes = static_cast<double>(cell_bytes_);
+  auto bytes = static_cast<double>(cell_bytes_);
   double partials = 1;
   for (const loop_axis& axis : cells) {
     bytes *= static_cast<double>(axis.extent);
@@ -55,15 +55,16 @@ cell_merging normalize_totals::merging(const axis_list& cells, const device_fact
   // Narrow tiles reach more SMs, as long as they take whole sectors. Many partial states need all the lanes.
   cells_plan& plan = result.plan;
   const std::int64_t wanted_lanes = ceil_div(plan.partials.size, tuning::cells_per_thread);
-  const std::int64_t least =
+  const auto least =
       std::min<std::int64_t>({tuning::sector_bytes / cell_bytes_, plan.groups.size,
-                              tuning::max_cells_block * tuning::cells_per_thread / wanted_lanes});
+                              std::int64_t{tuning::max_cells_block} * tuning::cells_per_thread / wanted_lanes});
   const std::int64_t most = tuning::max_cells_block / std::min<std::int64_t>(wanted_lanes, tuning::warp);
   const int slots = floor_power(std::max(std::min(plan.groups.size / device.multiprocessors * 3 / 2, most), least));
   plan.slots = small_divisor_of(slots);
   plan.lanes = static_cast<int>(std::min<std::int64_t>(wanted_lanes, tuning::max_cells_block / slots));
   plan.tiles = ceil_div(plan.groups.size, slots);
-  result.launch = grid_for(plan.tiles * slots * plan.lanes, slots * plan.lanes, device.grid);
+  const int threads = slots * plan.lanes;
+  result.launch = grid_for(plan.tiles * threads, threads, device.grid);
   return result;
 }
 

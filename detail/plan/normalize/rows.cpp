@@ -142,8 +142,8 @@ class row_planner {
     const std::int64_t turns = ceil_div(plan_.segment, plan_.slots);
     const std::int64_t parts =
         std::min(splits_to_fill(segments, teams, turns), (device_.grid.x >> plan_.team_bits) / segments);
-    plan_.parts =
-        static_cast<int>(std::max(parts, ceil_div(turns, tuning::rows_per_merge * tuning::max_resident_merges)));
+    plan_.parts = static_cast<int>(
+        std::max(parts, ceil_div(turns, std::int64_t{tuning::rows_per_merge} * tuning::max_resident_merges)));
     plan_.by_parts = short_divisor(divisor_of(plan_.parts));
     return true;
   }

@@ -190,12 +190,13 @@ std::optional<planned_slabs> plan_slabs(const problem& work, const normalize_cou
   const std::optional<candidate> candidates[] = {tables.as_it_is(), tables.pinned(), tables.with_fold()};
   std::vector<plan_option> options;
   std::vector<const candidate*> table_of_option;
-  for (const std::optional<candidate>& one : candidates) {
-    if (!one) continue;
-    for (const arrangement& teams : arrangements_of(one->sizes, limits)) {
-      if (totals.exist() && !totals.afford(planner::cells(*one, teams))) continue;
-      options.push_back({one->sizes, limits, teams});
-      table_of_option.push_back(&*one);
+  for (const std::optional<candidate>& offered : candidates) {
+    if (!offered) continue;
+    const candidate& one = *offered;
+    for (const arrangement& teams : arrangements_of(one.sizes, limits)) {
+      if (totals.exist() && !totals.afford(planner::cells(one, teams))) continue;
+      options.push_back({one.sizes, limits, teams});
+      table_of_option.push_back(&one);
     }
   }
   const plan_override::chooser* const choose = plan_override::current();

@@ -42,7 +42,7 @@ int stride_of(const table_sizes& sizes, const arrangement& of) {
   if (sizes.pinned_rows == 0) return of.team * of.lanes;
   // A row's threads take whole cache lines if they can.
   constexpr int line = tuning::line_bytes / tuning::vector_bytes;
-  const auto each = static_cast<int>(of.team * of.lanes / sizes.pinned_rows);
+  const auto each = static_cast<int>(std::int64_t{of.team} * of.lanes / sizes.pinned_rows);
   return each >= line ? each / line * line : static_cast<int>(std::bit_floor(static_cast<unsigned>(each)));
 }
 

@@ -34,17 +34,7 @@ inline Tensor batch_norm_in_aten(const norm& call) {
   return result;
 }
 
-inline Tensor norm_in_aten(const norm& call) {
-  if (call.weight_offset != 0) {  // In 16 bits the offset would swallow most of a small weight.
-    const at::ScalarType full = full_type(call.input);
-    norm wide = call;
-    wide.weight_offset = 0;
-    wide.input = call.input.to(full);
-    wide.weight =
-        (call.weight ? call.weight->to(full) : wide.input.new_ones_symint(call.weight_shape())).add(call.weight_offset);
-    if (call.bias) wide.bias = call.bias->to(full);
-    return norm_in_aten(wide).to(call.input.scalar_type());
-  }
+inline Tensor norm_without_offset(const norm& call) {
   switch (call.kind) {
     case norm_kind::layer:
       return at::layer_norm_symint(call.input, call.weight_shape(), call.weight, call.bias, call.eps);
@@ -58,6 +48,17 @@ inline Tensor norm_in_aten(const norm& call) {
     default:
       return batch_norm_in_aten(call);
   }
+}
+
+inline Tensor norm_in_aten(const norm& call) {
+  if (call.weight_offset == 0) return norm_without_offset(call);
+  const at::ScalarType full = full_type(call.input);  // In 16 bits the offset would swallow most of a small weight.
+  norm wide = call;
+  wide.input = call.input.to(full);
+  wide.weight =
+      (call.weight ? call.weight->to(full) : wide.input.new_ones_symint(call.weight_shape())).add(call.weight_offset);
+  if (call.bias) wide.bias = call.bias->to(full);
+  return norm_without_offset(wide).to(call.input.scalar_type());
 }
 
 /// It takes no call that `gives_sum`.

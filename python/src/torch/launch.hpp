@@ -41,8 +41,8 @@ inline Tensor allocate_like(const Tensor& tensor, at::MemoryFormat layout = at::
 inline raw_array raw_at(const Tensor& tensor, void* data) {
   const at::IntArrayRef shape = tensor.sizes(), strides = tensor.strides();
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a norm that fits has only such tensors
-  return {
-      true, data, *element_of(tensor.scalar_type()), {shape.data(), shape.size()}, {strides.data(), strides.size()}};
+  const element type = *element_of(tensor.scalar_type());
+  return {true, data, type, {shape.data(), shape.size()}, {strides.data(), strides.size()}};
 }
 
 /// Asking for a pointer to write would copy a tensor that shares its memory until it is written.

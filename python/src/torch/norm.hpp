@@ -64,7 +64,8 @@ struct norm {
 
 /// What is left of a call that `gives_sum` after the add. Its input is the sum.
 inline norm after_adding(norm call) {
-  if (call.residual) call.input = call.input.add(*std::exchange(call.residual, {}));
+  if (call.residual) call.input = call.input.add(*call.residual);
+  call.residual.reset();
   return call;
 }
 

@@ -51,7 +51,10 @@ class column_totals {
       const state* const own = table() + (v * Width + i % Width) * plan_.sums_pitch + lane;
       state total = *own;
 #pragma unroll 4
-      for (int slot = 1; slot < plan_.slots; ++slot) total = merged(reducer_, total, own[slot * lanes]);
+      for (int slot = 1; slot < plan_.slots; ++slot) {
+        const unsigned offset = slot * lanes;
+        total = merged(reducer_, total, own[offset]);
+      }
       if (share.has(v)) store(cells + std::uint64_t{share.at(v) + i % Width} * sizeof(state), total);
     }
   }
