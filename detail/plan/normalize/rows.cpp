@@ -132,7 +132,12 @@ class row_planner {
     }
 
     const std::int64_t resident = blocks_at_once();
-    int stages = stages_worth_having(resident, ceil_div(rows_per_sm, plan_.slots));
+    // With few turns, later rows would only hold up the first.
+    const std::int64_t in_flight = ceil_div(rows_to_keep_memory_busy(), resident);
+    int stages = std::min(
+        {parts_of(in_flight, plan_.slots), parts_of(rows_per_sm, std::int64_t{2} * plan_.slots), tuning::max_stages});
+    // Whole stages can hold nearly twice that, and fewer slots come closer.
+    plan_.slots = std::min(plan_.slots, parts_of(in_flight, std::int64_t{stages} * least_slots) * least_slots);
     while (!lay_out_shared(stages) || blocks_at_once() < resident) --stages;
 
     const std::int64_t teams =
@@ -153,16 +158,15 @@ class row_planner {
                            std::max(tuning::max_row_threads / threads(), 1));
   }
 
-  /// Enough to keep memory busy. With few turns, later rows would only hold up the first.
-  [[nodiscard]] int stages_worth_having(std::int64_t blocks, std::int64_t turns) const {
+  /// In a team, each block's part of a row counts as one.
+  [[nodiscard]] std::int64_t rows_to_keep_memory_busy() const {
     const std::int64_t views = std::ranges::count_if(elements(), [&](const operand& one) {
       return one.kind == operand_kind::tensor && !one.written && map_of(shape_.columns, one).step != 0;
     });
     const std::int64_t row_bytes =
         ceil_div(vectors(), 1 << plan_.team_bits) * std::max<std::int64_t>(views, 1) * tuning::vector_bytes;
     const auto wanted = static_cast<std::int64_t>(device_.bytes_per_ns * tuning::ring_nanoseconds);
-    return std::clamp(std::min(parts_of(wanted, blocks * plan_.slots * row_bytes), parts_of(turns, 2)), 1,
-                      tuning::max_stages);
+    return std::max<std::int64_t>(ceil_div(wanted, row_bytes), 1);
   }
 
   bool lay_out_shared(int stages) {
