@@ -20,6 +20,7 @@ CONSTANT = re.compile(r"^(  double (\w+) = )([0-9.e+-]+);", re.MULTILINE)
 SOFTNESS = 0.015  # plans whose estimates are this close count as equally likely, so that the regret has a gradient
 ACCURACY_WEIGHT = 0.3  # of the estimates' own error, which ties them to nanoseconds
 STAY_WEIGHT = 2e-4  # of the distance from the present constants, which holds those that the cases hardly exercise
+REACH = 3  # the logarithm of the most that one fit scales a constant by, so that no trial step overflows
 Mask = NDArray[np.bool_]
 
 
@@ -80,7 +81,8 @@ def fitted(times: Times, start: Reals, iterations: int) -> Reals:
     def loss(logs: Reals) -> float:
         return times.loss(start * np.exp(logs), times.parts["fitted"]) + STAY_WEIGHT * float(logs @ logs)
 
-    found = minimize(loss, np.zeros_like(start), method="L-BFGS-B", options={"maxiter": iterations, "eps": 1e-4})
+    bounds, options = [(-REACH, REACH)] * len(start), {"maxiter": iterations, "eps": 1e-4}
+    found = minimize(loss, np.zeros_like(start), method="L-BFGS-B", bounds=bounds, options=options)
     return np.array([float(f"{value:.3g}") for value in start * np.exp(found.x)])
 
 
