@@ -11,7 +11,7 @@ namespace weft::detail {
 struct row_share {
   unsigned first, pitch, end;
 
-  [[nodiscard]] WEFT_HOST_DEVICE unsigned at(int vector) const { return first + vector * pitch; }
+  [[nodiscard]] WEFT_HOST_DEVICE unsigned at(int vector) const { return first + static_cast<unsigned>(vector) * pitch; }
   [[nodiscard]] WEFT_HOST_DEVICE bool has(int vector) const { return at(vector) < end; }
 };
 
