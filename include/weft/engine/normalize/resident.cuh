@@ -92,9 +92,10 @@ class resident_block<Crosswise, Width, Job, output_list<Outputs...>, input_list<
     pass(std::false_type{});
   }
 
-  template <class Input, bool Varies, bool InRing, class List>
-  [[nodiscard]] __device__ __forceinline__ auto reader_of(const List& list, int first, const walk_type& walk) const {
-    return slab_reader<Input, Crosswise, Varies, Width, ring_type, InRing>(list, operands_[first + Input::index], walk);
+  template <class Input, bool Varies, bool InRing, class List,
+            class Reader = slab_reader<Input, Crosswise, Varies, Width, ring_type, InRing>>
+  [[nodiscard]] __device__ __forceinline__ Reader reader_of(const List& list, int first, const walk_type& walk) const {
+    return Reader(list, operands_[first + Input::index], walk);
   }
 
   /// Reads a batch and calls `take(count, places)`: once if it is whole, and else for each vector. Inputs that vary
