@@ -1,5 +1,5 @@
 # The calls that the benchmark times, and the planner's model, behind C functions.
-add_library(weft_bench SHARED cub.cu entry.cpp maps.cu norms.cpp own_norms.cu plans.cpp reductions.cu)
+add_library(weft_bench SHARED cub.cu entry.cpp hold.cu maps.cu norms.cpp own_norms.cu plans.cpp reductions.cu)
 target_link_libraries(weft_bench PRIVATE weft::weft)
 weft_enable_warnings(weft_bench)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from case import BF16, F16, F32, Case, Forward, normal
+from case import ACTIVATIONS, BF16, F16, F32, Case, Forward, away_from_kinks, normal
 from torch import Tensor
 from torch.nn import functional
 
@@ -76,24 +76,33 @@ def relu(*inputs: Tensor) -> Tensor:
 
 
 def add_relu(*inputs: Tensor) -> Tensor:
-    return functional.relu(functional_train(*inputs) + inputs[-1])
+    return functional.relu(functional_train(*inputs) + inputs[7])
 
 
-def add_relu_gradient_inputs(shape: Sequence[int]) -> list[Tensor]:
-    inputs = batch_norm_inputs(shape, F16, last=True, backward=True)
-    return [*inputs, torch.randn_like(inputs[0]).relu()]
+def room_for_mask(x: Tensor) -> Tensor:
+    return torch.empty(x.numel() // 8 + 64, dtype=torch.uint8, device=x.device)
+
+
+def add_relu_inputs(shape: Sequence[int], last: bool) -> list[Tensor]:
+    inputs = batch_norm_inputs(shape, F16, last, backward=True)
+    return [*inputs, room_for_mask(inputs[0])]
+
+
+def add_relu_gradient_inputs(shape: Sequence[int], last: bool) -> list[Tensor]:
+    """After dy come the forward call's output, its mask, and the zeros that the op mark_signs needs to make that."""
+    inputs = batch_norm_inputs(shape, F16, last, backward=True)
+    return [*inputs, torch.randn_like(inputs[0]).relu(), room_for_mask(inputs[0]), torch.zeros_like(inputs[1])]
 
 
 def add_relu_gradients(*inputs: Tensor) -> Sequence[Tensor]:
-    *others, dy, y = inputs
+    *others, dy, y = inputs[:9]
     passed = torch.ops.aten.threshold_backward(dy, y, 0)
     return (*native_backward(*others, passed), passed)
 
 
-def relu_gradient_inputs(shape: Sequence[int]) -> list[Tensor]:
-    """Where the sign is in doubt dy is zero, so that rounding cannot decide it."""
-    *inputs, dy = batch_norm_inputs(shape, F16, last=True, backward=True)
-    return [*inputs, dy.mul_(affine(*inputs).abs() > 1e-2)]
+def gradient_inputs(shape: Sequence[int], activation: str, last: bool = True) -> list[Tensor]:
+    *inputs, dy = batch_norm_inputs(shape, F16, last, backward=True)
+    return [*inputs, away_from_kinks(dy, affine(*inputs), activation)]
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor, *statistics: Tensor) -> Tensor:
@@ -106,22 +115,30 @@ def relu_gradients(*inputs: Tensor) -> Sequence[Tensor]:
     return native_backward(*others, dy * (affine(*others) > 0))
 
 
-BLOCKS = ((128, 256, 56, 56), (128, 1024, 14, 14))
+BLOCKS = ((128, 256, 56, 56), (128, 1024, 14, 14), (128, 64, 112, 112))
 
 
-def add_relu_case(shape: Sequence[int]) -> Case:
-    inputs = partial(batch_norm_inputs, shape, F16, last=True, backward=True)
-    name = f"bn_add_relu_fwd_{tag_of(shape, F16, last=True)}"
+def add_relu_case(shape: Sequence[int], last: bool = True) -> Case:
+    inputs = partial(add_relu_inputs, shape, last)
+    name = f"bn_add_relu_fwd_{tag_of(shape, F16, last)}"
     return Case(name, 6 * math.prod(shape), inputs, add_relu, "fused_train")
 
 
-def relu_gradient_cases(shape: Sequence[int]) -> Iterator[Case]:
-    tag, size = tag_of(shape, F16, last=True), 2 * math.prod(shape)
-    inputs, forward = partial(relu_gradient_inputs, shape), Forward(relu, (0, 1, 2), dy=7)
+def relu_gradient_cases(shape: Sequence[int], last: bool = True) -> Iterator[Case]:
+    tag, size = tag_of(shape, F16, last), 2 * math.prod(shape)
+    inputs, forward = partial(gradient_inputs, shape, "relu", last), Forward(relu, (0, 1, 2), dy=7)
     yield Case(f"bn_relu_bwd_{tag}", 3 * size, inputs, relu_gradients, "relu_backward", forward=forward)
-    # The signs need only a bit each, so the floor leaves the forward call's output out.
-    inputs, forward = partial(add_relu_gradient_inputs, shape), Forward(add_relu, (0, 1, 2, 8), dy=7)
-    yield Case(f"bn_add_relu_bwd_{tag}", 4 * size, inputs, add_relu_gradients, "fused_backward", forward=forward)
+    # The signs need only a bit each, so the floor leaves them out.
+    inputs, forward = partial(add_relu_gradient_inputs, shape, last), Forward(add_relu, (0, 1, 2, 8), dy=7)
+    yield Case(
+        f"bn_add_relu_bwd_{tag}",
+        4 * size,
+        inputs,
+        add_relu_gradients,
+        "fused_backward",
+        forward=forward,
+        prepared_by="mark_signs",
+    )
 
 
 def eval_and_fused() -> Iterator[Case]:
@@ -135,3 +152,33 @@ def eval_and_fused() -> Iterator[Case]:
 def fused_gradients() -> Iterator[Case]:
     for shape in BLOCKS:
         yield from relu_gradient_cases(shape)
+
+
+def fused_in_nchw() -> Iterator[Case]:
+    for shape in BLOCKS[:2]:
+        yield add_relu_case(shape, last=False)
+        yield from relu_gradient_cases(shape, last=False)
+
+
+def activated_cases(shape: Sequence[int], last: bool, activation: str) -> Iterator[Case]:
+    number, function, _ = ACTIVATIONS[activation]
+    tag, size = tag_of(shape, F16, last), 2 * math.prod(shape)
+    inputs = partial(batch_norm_inputs, shape, F16, last, backward=False)
+
+    def train(*given: Tensor) -> Tensor:
+        return function(functional_train(*given))
+
+    def evaluate(*given: Tensor) -> Tensor:
+        return function(functional_eval(*given))
+
+    yield Case(f"act_{activation}_fwd_{tag}", 2 * size, inputs, train, "activated_train", [number])
+    yield Case(f"act_{activation}_eval_{tag}", 2 * size, inputs, evaluate, "activated_eval", [number])
+    forward, with_dy = Forward(train, (0, 1, 2), dy=7), partial(gradient_inputs, shape, activation, last)
+    name = f"act_{activation}_bwd_{tag}"
+    yield Case(name, 3 * size, with_dy, forward.gradients, "activated_backward", [number], forward=forward)
+
+
+def activated_batch_norms(activation: str) -> Iterator[Case]:
+    for last in (True, False):
+        for shape in ((128, 96, 56, 56), (128, 672, 14, 14)):
+            yield from activated_cases(shape, last, activation)

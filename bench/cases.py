@@ -5,9 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
-from batch_cases import batch_norm_cases, batch_norms, eval_and_fused, fused_gradients, large_batch_norms
-from case import BF16, F16, F32, Case, normal, normals
-from sample_cases import group_norms, group_widths, large_row_norms, other_row_norms, own_norms
+from batch_cases import (
+    activated_batch_norms,
+    batch_norm_cases,
+    batch_norms,
+    eval_and_fused,
+    fused_gradients,
+    fused_in_nchw,
+    large_batch_norms,
+)
+from case import ACTIVATIONS, BF16, F16, F32, Case, normal, normals
+from sample_cases import activated_group_norms, group_norms, group_widths, large_row_norms, other_row_norms, own_norms
 from torch import Tensor
 from torch.nn import functional
 
@@ -183,6 +191,7 @@ def all_cases() -> list[Case]:
         "batch norm, channels-last and 2-D": batch_norms(last=True),
         "batch norm in eval, and with add and ReLU": eval_and_fused(),
         "backward of batch norm with ReLU, and with add": fused_gradients(),
+        "batch norm with ReLU, and with add, in NCHW": fused_in_nchw(),
         "layer and RMS norm": large_row_norms(backward=False),
         "backward of layer and RMS norm": large_row_norms(backward=True),
         "other rows, in both directions": other_row_norms(),
@@ -190,6 +199,8 @@ def all_cases() -> list[Case]:
         "group norm and SiLU": group_norms(backward=False),
         "backward of group norm and SiLU": group_norms(backward=True),
         "group norm by width, in both directions": group_widths(),
+        **{f"batch norm with {name}": activated_batch_norms(name) for name in ACTIVATIONS},
+        **{f"group norm with {name}": activated_group_norms(name) for name in ACTIVATIONS},
         "narrow": narrow_shapes(),
         "synchronized stages on one rank": large_batch_norms("staged"),
         "batch norm in two passes": large_batch_norms("two_pass"),

@@ -21,6 +21,7 @@ bench::op_table all_ops() {
   ops.merge(bench::norm_ops());
   ops.merge(bench::own_norm_ops());
   ops.merge(bench::cub_ops());
+  ops.merge(bench::holding_ops());
   return ops;
 }
 

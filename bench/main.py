@@ -5,6 +5,7 @@ import csv
 import re
 import statistics
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -40,6 +41,19 @@ def leaving_out(who: str) -> Iterator[None]:
         print(f"  {who} is left out: {failure}", file=sys.stderr)
 
 
+@contextmanager
+def holding(library: Library, sms: int) -> Iterator[None]:
+    """A kernel of another stream holds that many SMs, until the work that is enqueued within this has ended."""
+    released = torch.zeros(1, device="cuda")
+    torch.cuda.synchronize()
+    with torch.cuda.stream(timing.capture_stream()):
+        library.run("hold", [sms], [], [released])
+    time.sleep(0.0003)
+    yield
+    released.fill_(1)
+    torch.cuda.synchronize()
+
+
 def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:
     return [result] if isinstance(result, Tensor) else list(result)
 
@@ -47,13 +61,15 @@ def as_list(result: Tensor | Sequence[Tensor]) -> list[Tensor]:
 class Trial:
     """One case, with its rotating sets of tensors."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, library: Library) -> None:
         self.case = case
         self.inputs = [case.make_inputs() for _ in range(timing.set_count(case.compulsory_bytes))]
         like = as_list(case.function(*self.inputs[0]))
         if case.like_input:
             like[0] = self.inputs[0][0]
         self.outputs = [[one[0]] if case.in_place else [torch.empty_like(t) for t in like] for one in self.inputs]
+        for tensors in zip(self.outputs, self.inputs, strict=True) if case.prepared_by else ():
+            library.run(case.prepared_by, (), *tensors)
 
     def check(self, op: NativeOp) -> None:
         """Compares the op with PyTorch in fp64, relative to each element and to the typical one."""
@@ -73,6 +89,15 @@ class Trial:
         for tensors in zip(self.outputs, self.inputs, strict=True):  # A peer may prepare something for each set.
             op(*tensors)
         return timing.microseconds([partial(op, *tensors) for tensors in zip(self.outputs, self.inputs, strict=True)])
+
+    def time_beside(self, op: NativeOp, library: Library, sms: int) -> float:
+        """The results must have the bits that they have on an idle GPU."""
+        calls = [partial(op, *tensors) for tensors in zip(self.outputs, self.inputs, strict=True)]
+        idle = [output.clone() for output in self.outputs[0]]
+        taken = timing.microseconds(calls, replays=3, around=partial(holding, library, sms))
+        if not self.case.in_place and not all(map(torch.equal, idle, self.outputs[0])):
+            raise WrongResultError(f"{self.case.name}: the bits differ with {sms} SMs held")
+        return taken
 
     def time_torch(self, compiles: bool) -> float:
         forward = self.case.forward
@@ -106,14 +131,15 @@ class Trial:
         return self.time_native(partial(library.run, "cub_" + case.op, case.axes)) if case.has_cub else None
 
 
-def measure(case: Case, peers: Sequence[str], library: Library) -> dict[str, float]:
-    trial = Trial(case)
+def measure(case: Case, peers: Sequence[str], held: Sequence[int], library: Library) -> dict[str, float]:
+    trial, op = Trial(case, library), partial(library.run, case.op, case.axes)
     times = {
         "floor": timing.floor(case.compulsory_bytes),
-        "weft": trial.time_native(partial(library.run, case.op, case.axes)),
+        "weft": trial.time_native(op),
+        **{f"held_{sms}": trial.time_beside(op, library, sms) for sms in held},
         **{peer: trial.time_peer(peer, library) for peer in peers},
     }
-    return {who: time for who, time in times.items() if time is not None}
+    return {who: taken for who, taken in times.items() if taken is not None}
 
 
 def main() -> None:
@@ -124,6 +150,9 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--no-peers", dest="peers", action="store_const", const=())
     parser.add_argument("--sweep", type=int, nargs="?", const=0, metavar="SEED", help="run random cases instead")
+    parser.add_argument(
+        "--held", type=int, nargs="+", default=(), metavar="SMS", help="also time weft while another stream holds these"
+    )
     arguments = parser.parse_args()
     offered = all_cases() if arguments.sweep is None else sweep.random_cases(arguments.sweep)
     cases = [case for case in offered if arguments.filter.search(case.name)]
@@ -142,15 +171,19 @@ def main() -> None:
     print("the floor in us, then each time over the floor")
     by_family: dict[str, list[float]] = {}
     with arguments.output.open("w", newline="", buffering=1) as file, torch.no_grad():
-        table = csv.DictWriter(file, ["case", "floor", "weft", *arguments.peers], lineterminator="\n")
+        table = csv.DictWriter(
+            file,
+            ["case", "floor", "weft", *(f"held_{sms}" for sms in arguments.held), *arguments.peers],
+            lineterminator="\n",
+        )
         table.writeheader()
         for number, case in enumerate(cases, 1):
-            times = measure(case, arguments.peers, library)
-            table.writerow({"case": case.name, **{who: f"{time:.1f}" for who, time in times.items()}})
+            times = measure(case, arguments.peers, arguments.held, library)
+            table.writerow({"case": case.name, **{who: f"{taken:.1f}" for who, taken in times.items()}})
             timing.limit_cached_memory()
             floor = times.pop("floor")
             by_family.setdefault(case.family, []).append(times["weft"] / floor)
-            ratios = "  ".join(f"{who} {time / floor:.2f}" for who, time in times.items())
+            ratios = "  ".join(f"{who} {taken / floor:.2f}" for who, taken in times.items())
             print(f"{number:2}/{len(cases)} {case.name:42} {floor:6.1f}  {ratios}", flush=True)
     for family, ours in by_family.items():
         print(

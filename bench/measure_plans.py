@@ -15,7 +15,7 @@ import numpy as np
 import sample_cases
 import timing
 import torch
-from case import BF16, F16, F32, Case
+from case import ACTIVATIONS, BF16, F16, F32, Case
 from cases import all_cases
 from main import Trial
 from native import Library
@@ -25,7 +25,16 @@ LEAST_BYTES, MOST_BYTES = 1_500_000, 230_000_000  # of one tensor
 MOST_PLANS, SLOWEST_PLAN = 32, 1.7  # by the present model, as a multiple of its best
 REPLAYS = 3
 SIDES = (7, 7, 14, 14, 28, 28, 56, 56, 112, 224, 8, 16, 32, 64, 128, 256, 10, 13, 19, 20, 38, 40, 80)
-ONE_NORMALIZE = ("bn_train", "bn_backward", "fused_", "relu_", "layer_norm", "group_norm")
+ONE_NORMALIZE = (
+    "bn_train",
+    "bn_backward",
+    "fused_",
+    "relu_",
+    "layer_norm",
+    "group_norm",
+    "activated_train",
+    "activated_backward",
+)
 
 
 def draw(rng: random.Random, dtype: torch.dtype, make: Callable[[], tuple[int, ...]]) -> tuple[int, ...]:
@@ -60,14 +69,17 @@ def random_cases(rng: random.Random) -> Iterator[Case]:
         )
         yield sample_cases.layer_norm_case(draw(rng, dtype, lambda: (width(rng, 6, 16),)), dtype, rng.random() < 0.5)
         shape = draw(rng, F16, any_image)
-        yield rng.choice([batch_cases.add_relu_case(shape), *batch_cases.relu_gradient_cases(shape)])
+        last, activation = rng.random() < 0.6, rng.choice(list(ACTIVATIONS))
+        yield rng.choice([batch_cases.add_relu_case(shape, last), *batch_cases.relu_gradient_cases(shape, last)])
+        cases = batch_cases.activated_cases(draw(rng, F16, any_image), last, activation)
+        yield rng.choice([case for case in cases if case.op.startswith(ONE_NORMALIZE)])
         shape = draw(rng, F16, lambda: image(sample_cases.GROUPS * rng.choice([2, 4, 8, 10, 16, 20, 32])))
-        yield sample_cases.group_norm_case(shape, rng.random() < 0.5)
+        yield sample_cases.group_norm_case(shape, rng.random() < 0.5, F16, rng.random() < 0.6, activation)
 
 
 def time_plans(case: Case, library: Library, planner: Planner) -> Iterator[list[int]]:
     """The nanoseconds of two passes and of an option, and that option's row."""
-    trial = Trial(case)
+    trial = Trial(case, library)
     calls = [partial(library.run, case.op, case.axes, *pair) for pair in zip(trial.outputs, trial.inputs, strict=True)]
 
     def nanoseconds(number: int) -> int:

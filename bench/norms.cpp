@@ -15,6 +15,14 @@ weft::any_view optional(const std::vector<weft::any_view>& list, std::size_t pla
   return place < list.size() ? list[place] : weft::any_view{};
 }
 
+activation activation_at(const call& c, std::int64_t place) { return static_cast<activation>(c.number(place)); }
+
+/// The cases give it room to spare.
+weft::any_view mask_at(const call& c, std::size_t place) {
+  if (place >= c.inputs.size()) return {};
+  return {c.inputs[place].data(), weft::dtype::uint8, {weft::batch_norm_mask_bytes(c.inputs[0])}, {1}};
+}
+
 weft::batch_norm_train_args train_args(const call& c, activation last = activation::none) {
   const auto& in = c.inputs;
   return {.input = in.at(0),
@@ -26,7 +34,8 @@ weft::batch_norm_train_args train_args(const call& c, activation last = activati
           .save_mean = in.at(5),
           .save_invstd = in.at(6),
           .residual = optional(in, 7),
-          .activation = last};
+          .activation = last,
+          .mask = mask_at(c, 8)};
 }
 
 template <activation Last>
@@ -34,14 +43,26 @@ void train(const call& c) {
   weft::batch_norm_train(c.on, train_args(c, Last));
 }
 
-void eval(const call& c) {
+/// Fills in the mask of a backward case, by adding the forward call's output to a norm with no scale and no shift.
+void mark_signs(const call& c) {
+  const auto& in = c.inputs;
+  weft::batch_norm_train(c.on, {.input = in.at(0),
+                                .output = c.outputs.at(0),
+                                .weight = in.at(10),
+                                .residual = in.at(8),
+                                .activation = activation::relu,
+                                .mask = mask_at(c, 9)});
+}
+
+void eval(const call& c, activation last) {
   const auto& in = c.inputs;
   weft::batch_norm_eval(c.on, {.input = in.at(0),
                                .output = c.outputs.at(0),
                                .weight = in.at(1),
                                .bias = in.at(2),
                                .running_mean = in.at(3),
-                               .running_var = in.at(4)});
+                               .running_var = in.at(4),
+                               .activation = last});
 }
 
 weft::batch_norm_backward_args backward_args(const call& c, activation last = activation::none) {
@@ -57,7 +78,8 @@ weft::batch_norm_backward_args backward_args(const call& c, activation last = ac
           .bias = in.at(2),
           .output = optional(in, 8),
           .grad_residual = optional(c.outputs, 3),
-          .activation = last};
+          .activation = last,
+          .mask = mask_at(c, 9)};
 }
 
 template <activation Last>
@@ -140,9 +162,7 @@ void layer_backward(const call& c) {
                                    .grad_bias = optional(c.outputs, 2)});
 }
 
-/// These cases pass the number of groups in the place of the axes.
-std::int64_t groups_of(const call& c) { return weft::detail::selection_of(c.axes).list[0]; }
-
+/// These two take the number of groups, and the activation.
 void group(const call& c) {
   const auto& in = c.inputs;
   weft::group_norm(c.on, {.input = in.at(0),
@@ -151,8 +171,8 @@ void group(const call& c) {
                           .bias = in.at(2),
                           .save_mean = in.at(3),
                           .save_invstd = in.at(4),
-                          .groups = groups_of(c),
-                          .activation = activation::silu});
+                          .groups = c.number(0),
+                          .activation = activation_at(c, 1)});
 }
 
 void group_backward(const call& c) {
@@ -165,16 +185,21 @@ void group_backward(const call& c) {
                                    .grad_input = c.outputs.at(0),
                                    .grad_weight = optional(c.outputs, 1),
                                    .grad_bias = optional(c.outputs, 2),
-                                   .groups = groups_of(c),
+                                   .groups = c.number(0),
                                    .bias = in.at(2),
-                                   .activation = activation::silu});
+                                   .activation = activation_at(c, 1)});
 }
 
 }  // namespace
 
 op_table norm_ops() {
   return {{"bn_train", train<activation::none>},
-          {"bn_eval", eval},
+          {"bn_eval", [](const call& c) { eval(c, activation::none); }},
+          {"activated_train", [](const call& c) { weft::batch_norm_train(c.on, train_args(c, activation_at(c, 0))); }},
+          {"activated_eval", [](const call& c) { eval(c, activation_at(c, 0)); }},
+          {"activated_backward",
+           [](const call& c) { weft::batch_norm_backward(c.on, backward_args(c, activation_at(c, 0))); }},
+          {"mark_signs", mark_signs},
           {"bn_backward", backward<activation::none>},
           {"fused_train", train<activation::relu>},
           {"relu_backward", backward<activation::relu>},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ struct call {
   [[nodiscard]] weft::view<T> in(std::size_t i = 0) const {
     return inputs.at(i).as<T>();
   }
+  /// An op that reduces no axes of the caller's choice takes its settings in their place.
+  [[nodiscard]] std::int64_t number(std::int64_t i) const { return weft::detail::selection_of(axes).list[i]; }
 };
 
 using op_table = std::map<std::string, void (*)(const call&)>;
@@ -36,5 +39,6 @@ op_table reduction_ops();
 op_table norm_ops();
 op_table own_norm_ops();
 op_table cub_ops();
+op_table holding_ops();
 
 }  // namespace bench

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 import torch
-from case import BF16, F16, F32, Case, Forward, Function, normal
+from case import ACTIVATIONS, BF16, F16, F32, Case, Forward, Function, away_from_kinks, normal
 from torch import Tensor
 from torch.nn import functional
 
@@ -34,8 +34,8 @@ def scaled_rms_norm(x: Tensor, scale: Tensor, *_: Tensor) -> Tensor:
     return functional.rms_norm(x, x.shape[-1:], None, EPS) * scale
 
 
-def group_norm_silu(x: Tensor, weight: Tensor, bias: Tensor, *_: Tensor) -> Tensor:
-    return functional.silu(functional.group_norm(x, GROUPS, weight, bias, EPS))
+def group_norm(activation: str, x: Tensor, weight: Tensor, bias: Tensor, *_: Tensor) -> Tensor:
+    return ACTIVATIONS[activation][1](functional.group_norm(x, GROUPS, weight, bias, EPS))
 
 
 def row_inputs(shape: Sequence[int], weights: Sequence[int], dtype: torch.dtype, centered: bool) -> list[Tensor]:
@@ -45,11 +45,12 @@ def row_inputs(shape: Sequence[int], weights: Sequence[int], dtype: torch.dtype,
     return [x, normal(*weights, dtype=dtype), normal(*weights, dtype=dtype), mean, invstd, torch.randn_like(x)]
 
 
-def group_inputs(shape: Sequence[int], dtype: torch.dtype, last: bool) -> list[Tensor]:
+def group_inputs(shape: Sequence[int], dtype: torch.dtype, last: bool, activation: str) -> list[Tensor]:
     x = normal(*shape, dtype=dtype).contiguous(memory_format=torch.channels_last if last else torch.contiguous_format)
     var, mean = torch.var_mean(x.float().reshape(shape[0], GROUPS, -1), -1, correction=0)
     weight, bias = normal(shape[1], dtype=dtype), normal(shape[1], dtype=dtype)
-    return [x, weight, bias, mean, (var + EPS).rsqrt(), torch.randn_like(x)]
+    z = functional.group_norm(x.float(), GROUPS, weight.float(), bias.float(), EPS)
+    return [x, weight, bias, mean, (var + EPS).rsqrt(), away_from_kinks(torch.randn_like(x), z, activation)]
 
 
 def name_of(op: str, backward: bool, shape: Sequence[int], dtype: torch.dtype, layout: str = "") -> str:
@@ -78,14 +79,16 @@ def layer_norm_case(shape: Sequence[int], dtype: torch.dtype = BF16, backward: b
     return row_case("layer_norm", layer_norm, shape, dtype, backward)
 
 
-def group_norm_case(shape: Sequence[int], backward: bool, dtype: torch.dtype = F16, last: bool = True) -> Case:
+def group_norm_case(
+    shape: Sequence[int], backward: bool, dtype: torch.dtype = F16, last: bool = True, activation: str = "silu"
+) -> Case:
     case = Case(
-        name_of("group_norm_silu", backward, shape, dtype, "nhwc_" if last else "nchw_"),
+        name_of(f"group_norm_{activation}", backward, shape, dtype, "nhwc_" if last else "nchw_"),
         2 * math.prod(shape) * dtype.itemsize,
-        partial(group_inputs, shape, dtype, last),
-        group_norm_silu,
+        partial(group_inputs, shape, dtype, last, activation),
+        partial(group_norm, activation),
         "group_norm",
-        [GROUPS],
+        [GROUPS, ACTIVATIONS[activation][0]],
         like_input=True,
     )
     return backward_of(case, (0, 1, 2)) if backward else case
@@ -135,3 +138,10 @@ def group_widths() -> Iterator[Case]:
     for backward in (False, True):
         for shape in ((48, 320, 64, 64), (30, 512, 64, 64), (24, 640, 64, 64), (16, 960, 64, 64)):
             yield group_norm_case(shape, backward, BF16)
+
+
+def activated_group_norms(activation: str) -> Iterator[Case]:
+    for backward in (False, True):
+        for last in (True, False):
+            case = group_norm_case((16, 320, 64, 64), backward, BF16, last, activation)
+            yield replace(case, name=f"act_{case.name}")

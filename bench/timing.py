@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
 
 import torch
@@ -28,8 +29,12 @@ def capture_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()
 
 
-def microseconds(calls: Sequence[Callable[[], object]], replays: int = REPLAYS) -> float:
-    """`calls` has one call for each set of inputs."""
+def microseconds(
+    calls: Sequence[Callable[[], object]],
+    replays: int = REPLAYS,
+    around: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> float:
+    """`calls` has one call for each set of inputs. Each replay is enqueued within an `around()`."""
     for call in calls[:2]:
         call()
     torch.cuda.synchronize()
@@ -42,9 +47,10 @@ def microseconds(calls: Sequence[Callable[[], object]], replays: int = REPLAYS) 
     times = []
     for _ in range(WARM_UP_REPLAYS + replays):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
-        graph.replay()
-        end.record()
+        with around():
+            start.record()
+            graph.replay()
+            end.record()
         end.synchronize()
         times.append(start.elapsed_time(end) * 1e3 / len(results))
     return float(statistics.median(times[WARM_UP_REPLAYS:]))

@@ -3,7 +3,7 @@
 # A test links these objects to a stand-in for the CUDA runtime.
 add_library(weft_c_objects OBJECT detail/c_api/any_calls.cpp detail/c_api/batch_norm_calls.cpp detail/c_api/executor.cpp
   detail/c_api/launch_list.cpp detail/c_api/sample_norm_calls.cpp detail/c_api/add_norm_calls.cpp
-  detail/c_api/status.cpp detail/c_api/tensors.cpp)
+  detail/c_api/activated_calls.cpp detail/c_api/status.cpp detail/c_api/tensors.cpp)
 target_link_libraries(weft_c_objects PUBLIC weft_any)
 
 add_library(weft_c SHARED)

@@ -29,7 +29,8 @@ target_compile_definitions(weft PRIVATE WEFT_DETAIL_NORM_DTYPES=${weft_dtype_bit
 
 set_target_properties(weft PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 weft_add_group(weft entries
-  norms/arguments.cpp norms/batch/arguments.cpp norms/batch/entry.cpp norms/sample/entry.cpp norms/sync/entry.cpp)
+  norms/arguments.cpp norms/batch/arguments.cpp norms/batch/entry.cpp norms/batch/mask.cpp
+  norms/sample/entry.cpp norms/sync/entry.cpp)
 
 # A parent project builds the norms only if it links them.
 if(NOT PROJECT_IS_TOP_LEVEL AND NOT WEFT_INSTALL)

@@ -1,5 +1,5 @@
 // The C calls of layer and RMS norm with a residual.
-#include "calls.hpp"
+#include "norm_calls.hpp"
 
 using namespace weft::detail;
 
@@ -9,29 +9,17 @@ weft_status weft_add_layer_norm_get_workspace_size(const weft_tensor* input, con
                                                    const weft_tensor* output, const weft_tensor* sum,
                                                    const weft_tensor* save_mean, const weft_tensor* save_invstd,
                                                    size_t* workspace_size, weft_executor** executor) {
-  const auto arguments = [=](const tensor_list& t) {
-    return weft::layer_norm_args{.input = t["input"],
-                                 .output = t["output"],
-                                 .weight = t["weight"],
-                                 .bias = t["bias"],
-                                 .save_mean = t["save_mean"],
-                                 .save_invstd = t["save_invstd"],
-                                 .eps = eps,
-                                 .normalized_axes = normalized_axes,
-                                 .residual = t["residual"],
-                                 .sum = t["sum"],
-                                 .weight_offset = weight_offset};
-  };
-  return plan("add_layer_norm",
-              {{"input", input},
-               {"residual", residual},
-               {"weight", weight},
-               {"bias", bias},
-               {"output", output},
-               {"sum", sum},
-               {"save_mean", save_mean},
-               {"save_invstd", save_invstd}},
-              arguments, workspace_size, executor);
+  const weft::layer_norm_args scalars{.eps = eps, .normalized_axes = normalized_axes, .weight_offset = weight_offset};
+  return plan_norm("add_layer_norm",
+                   {{"input", input},
+                    {"residual", residual},
+                    {"weight", weight},
+                    {"bias", bias},
+                    {"output", output},
+                    {"sum", sum},
+                    {"save_mean", save_mean},
+                    {"save_invstd", save_invstd}},
+                   scalars, workspace_size, executor);
 }
 
 weft_status weft_add_layer_norm_backward_get_workspace_size(
@@ -39,30 +27,18 @@ weft_status weft_add_layer_norm_backward_get_workspace_size(
     const weft_tensor* save_mean, const weft_tensor* save_invstd, int64_t normalized_axes, double weight_offset,
     const bool output_mask[3], const weft_tensor* grad_input, const weft_tensor* grad_weight,
     const weft_tensor* grad_bias, size_t* workspace_size, weft_executor** executor) {
-  const auto arguments = [=](const tensor_list& t) {
-    return weft::layer_norm_backward_args{.grad_output = t["grad_output"],
-                                          .input = t["input"],
-                                          .weight = t["weight"],
-                                          .save_mean = t["save_mean"],
-                                          .save_invstd = t["save_invstd"],
-                                          .grad_input = t["grad_input"],
-                                          .grad_weight = t["grad_weight"],
-                                          .grad_bias = t["grad_bias"],
-                                          .normalized_axes = normalized_axes,
-                                          .grad_sum = t["grad_sum"],
-                                          .weight_offset = weight_offset};
-  };
-  return plan("add_layer_norm_backward",
-              {{"grad_output", grad_output},
-               {"grad_sum", grad_sum},
-               {"input", input},
-               {"weight", weight},
-               {"save_mean", save_mean},
-               {"save_invstd", save_invstd},
-               {"grad_input", grad_input, output_mask, 0},
-               {"grad_weight", grad_weight, output_mask, 1},
-               {"grad_bias", grad_bias, output_mask, 2}},
-              arguments, workspace_size, executor);
+  const weft::layer_norm_backward_args scalars{.normalized_axes = normalized_axes, .weight_offset = weight_offset};
+  return plan_norm("add_layer_norm_backward",
+                   {{"grad_output", grad_output},
+                    {"grad_sum", grad_sum},
+                    {"input", input},
+                    {"weight", weight},
+                    {"save_mean", save_mean},
+                    {"save_invstd", save_invstd},
+                    {"grad_input", grad_input, output_mask, 0},
+                    {"grad_weight", grad_weight, output_mask, 1},
+                    {"grad_bias", grad_bias, output_mask, 2}},
+                   scalars, workspace_size, executor);
 }
 
 weft_status weft_add_rms_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* residual,
@@ -70,25 +46,15 @@ weft_status weft_add_rms_norm_get_workspace_size(const weft_tensor* input, const
                                                  double weight_offset, const weft_tensor* output,
                                                  const weft_tensor* sum, const weft_tensor* save_invstd,
                                                  size_t* workspace_size, weft_executor** executor) {
-  const auto arguments = [=](const tensor_list& t) {
-    return weft::rms_norm_args{.input = t["input"],
-                               .output = t["output"],
-                               .weight = t["weight"],
-                               .save_invstd = t["save_invstd"],
-                               .eps = eps,
-                               .normalized_axes = normalized_axes,
-                               .residual = t["residual"],
-                               .sum = t["sum"],
-                               .weight_offset = weight_offset};
-  };
-  return plan("add_rms_norm",
-              {{"input", input},
-               {"residual", residual},
-               {"weight", weight},
-               {"output", output},
-               {"sum", sum},
-               {"save_invstd", save_invstd}},
-              arguments, workspace_size, executor);
+  const weft::rms_norm_args scalars{.eps = eps, .normalized_axes = normalized_axes, .weight_offset = weight_offset};
+  return plan_norm("add_rms_norm",
+                   {{"input", input},
+                    {"residual", residual},
+                    {"weight", weight},
+                    {"output", output},
+                    {"sum", sum},
+                    {"save_invstd", save_invstd}},
+                   scalars, workspace_size, executor);
 }
 
 weft_status weft_add_rms_norm_backward_get_workspace_size(const weft_tensor* grad_output, const weft_tensor* grad_sum,
@@ -97,26 +63,16 @@ weft_status weft_add_rms_norm_backward_get_workspace_size(const weft_tensor* gra
                                                           double weight_offset, const bool output_mask[2],
                                                           const weft_tensor* grad_input, const weft_tensor* grad_weight,
                                                           size_t* workspace_size, weft_executor** executor) {
-  const auto arguments = [=](const tensor_list& t) {
-    return weft::rms_norm_backward_args{.grad_output = t["grad_output"],
-                                        .input = t["input"],
-                                        .weight = t["weight"],
-                                        .save_invstd = t["save_invstd"],
-                                        .grad_input = t["grad_input"],
-                                        .grad_weight = t["grad_weight"],
-                                        .normalized_axes = normalized_axes,
-                                        .grad_sum = t["grad_sum"],
-                                        .weight_offset = weight_offset};
-  };
-  return plan("add_rms_norm_backward",
-              {{"grad_output", grad_output},
-               {"grad_sum", grad_sum},
-               {"input", input},
-               {"weight", weight},
-               {"save_invstd", save_invstd},
-               {"grad_input", grad_input, output_mask, 0},
-               {"grad_weight", grad_weight, output_mask, 1}},
-              arguments, workspace_size, executor);
+  const weft::rms_norm_backward_args scalars{.normalized_axes = normalized_axes, .weight_offset = weight_offset};
+  return plan_norm("add_rms_norm_backward",
+                   {{"grad_output", grad_output},
+                    {"grad_sum", grad_sum},
+                    {"input", input},
+                    {"weight", weight},
+                    {"save_invstd", save_invstd},
+                    {"grad_input", grad_input, output_mask, 0},
+                    {"grad_weight", grad_weight, output_mask, 1}},
+                   scalars, workspace_size, executor);
 }
 
 WEFT_DETAIL_SECOND_CALL(add_layer_norm)

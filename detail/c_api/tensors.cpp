@@ -20,7 +20,11 @@ static_assert(dtype{WEFT_FLOAT64} == dtype::float64 && dtype{WEFT_FLOAT32} == dt
               dtype{WEFT_BOOLEAN} == dtype::boolean);
 static_assert(activation{WEFT_ACTIVATION_NONE} == activation::none &&
               activation{WEFT_ACTIVATION_RELU} == activation::relu &&
-              activation{WEFT_ACTIVATION_SILU} == activation::silu);
+              activation{WEFT_ACTIVATION_SILU} == activation::silu &&
+              activation{WEFT_ACTIVATION_LEAKY_RELU} == activation::leaky_relu &&
+              activation{WEFT_ACTIVATION_RELU6} == activation::relu6 &&
+              activation{WEFT_ACTIVATION_GELU} == activation::gelu &&
+              activation{WEFT_ACTIVATION_HARDSWISH} == activation::hardswish);
 
 /// A null pointer stays null, for the op to refuse if the tensor has elements.
 void* first_element(const char* op, const char* name, void* data, std::int64_t offset, dtype type) {
@@ -87,6 +91,11 @@ const any_view& tensor_list::operator[](std::string_view name) const {
   const auto found = std::ranges::find(entries_, name, &entry::name);
   if (found == entries_.end()) throw std::logic_error("no tensor is called " + std::string(name));
   return found->view;
+}
+
+any_view tensor_list::find(std::string_view name) const {
+  const auto found = std::ranges::find(entries_, name, &entry::name);
+  return found == entries_.end() ? any_view{} : found->view;
 }
 
 tensor_list tensor_list::with_data(const char* op, std::span<void* const> data) const {

@@ -26,6 +26,8 @@ class tensor_list {
 
   /// An absent view for a null or masked tensor.
   const any_view& operator[](std::string_view name) const;
+  /// The same, also for a name that is not in the list.
+  [[nodiscard]] any_view find(std::string_view name) const;
   /// WEFT_HOST, or a CUDA ordinal.
   [[nodiscard]] int device() const { return device_; }
   /// The same tensors elsewhere.

@@ -84,6 +84,7 @@ void lay_out(const problem& work, operand& one) {
   }
   one.strides = zeros(work.shape.size());
   if (one.kind == operand_kind::along || one.kind == operand_kind::constants) lay_along(work, one);
+  if (one.kind == operand_kind::bits) one.strides = one.own.strides;
   if (one.kind == operand_kind::coordinate) one.strides[axis_of(work, one)] = 1;
   if (one.kind == operand_kind::position || one.kind == operand_kind::ordinal || one.kind == operand_kind::flat)
     count_positions(work, one);

@@ -76,6 +76,10 @@ const char* gpu_reach::ask(std::uint64_t address) {
     if (device.reads_pageable_memory || is_capturing(on_, op_)) return nullptr;
     return "pageable host memory or no memory at all, which the GPU cannot access";
   }
+  // A thread with no context gets a null `devicePointer` for any memory.
+  if (attributes.type == cudaMemoryTypeHost && attributes.devicePointer != nullptr &&
+      attributes.devicePointer != pointer)
+    return "registered host memory, which the GPU has at another address; cudaHostGetDevicePointer gives that";
   if (attributes.type == cudaMemoryTypeDevice && attributes.device != device.ordinal &&
       attributes.devicePointer == nullptr) {
     int linked = 0;

@@ -24,7 +24,6 @@ device_facts read_facts(int ordinal, const char* op) {
       .shared_bytes_per_sm = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
       .shared_bytes_per_block = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin),
       .l2_bytes = attribute(cudaDevAttrL2CacheSize),
-      .has_cooperative_launch = attribute(cudaDevAttrCooperativeLaunch) != 0,
       .grid = {attribute(cudaDevAttrMaxGridDimX), attribute(cudaDevAttrMaxGridDimY), attribute(cudaDevAttrMaxGridDimZ)},
       .reads_pageable_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0,
       .has_memory_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0,

@@ -18,7 +18,6 @@ struct launch_kind {
   const void* kernel = nullptr;
   std::size_t shared_bytes = 0;
   unsigned threads = 0;
-  unsigned together = 0;  ///< blocks
   unsigned cluster_size = 0;
 
   bool operator==(const launch_kind&) const = default;
@@ -27,7 +26,7 @@ struct launch_kind {
 /// Setting up takes as long as launching, and a program repeats a few kinds. One may push another out of its place.
 launch_kind& remembered_place(const launch_kind& kind) {
   thread_local std::array<launch_kind, tuning::remembered_launches> ready{};
-  return ready[(reinterpret_cast<std::uintptr_t>(kind.kernel) + kind.shared_bytes + kind.threads + kind.together) %
+  return ready[(reinterpret_cast<std::uintptr_t>(kind.kernel) + kind.shared_bytes + kind.threads + kind.cluster_size) %
                ready.size()];
 }
 
@@ -43,27 +42,17 @@ class kernel_launch {
   /// Returns false, having launched nothing, if its blocks cannot run together.
   bool start(const void* job, void* plan) {
     if ((request_.cluster_size || needs_large_shared()) && !make_ready()) return false;
-    if (request_.cluster_size == 0) {
-      add(cudaLaunchAttributeCooperative).cooperative = 1;
-    } else if (request_.cluster_size) {
-      add(cudaLaunchAttributeClusterDimension).clusterDim = {*request_.cluster_size, 1, 1};
-    }
+    if (request_.cluster_size) add(cudaLaunchAttributeClusterDimension).clusterDim = {*request_.cluster_size, 1, 1};
     // It may overlap the end of the kernel before it, if its `await_earlier_kernels` was compiled in.
     if (is_recent()) add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
     std::array<void*, 2> addresses{const_cast<void*>(job), plan};
-    const cudaError_t status = cudaLaunchKernelExC(&config_, request_.kernel, addresses.data());
-    if (status == cudaErrorCooperativeLaunchTooLarge) {
-      (void)cudaGetLastError();
-      return false;
-    }
-    check_cuda(status, op_, "launching a kernel");
+    check_cuda(cudaLaunchKernelExC(&config_, request_.kernel, addresses.data()), op_, "launching a kernel");
     return true;
   }
 
   int clusters_at_once() {
-    const unsigned cluster_size = request_.cluster_size.value_or(1);
-    opt_in(cluster_size);
-    return clusters_held(cluster_size);
+    opt_in();
+    return clusters_held();
   }
 
  private:
@@ -78,43 +67,27 @@ class kernel_launch {
   }
 
   bool make_ready() {
-    const unsigned cluster_size = request_.cluster_size.value_or(0);
-    const bool is_grid = request_.cluster_size == 0;
-    const launch_kind kind{contexts_for(on_.stream()),
-                           request_.kernel,
-                           request_.shared_bytes,
-                           config_.blockDim.x,
-                           is_grid ? config_.gridDim.x : cluster_size,
-                           cluster_size};
+    const launch_kind kind{contexts_for(on_.stream()), request_.kernel, request_.shared_bytes, config_.blockDim.x,
+                           request_.cluster_size.value_or(0)};
     launch_kind& place = remembered_place(kind);
     if (kind.contexts.exists && place == kind) return true;
-    opt_in(cluster_size);
-    if (request_.cluster_size && !(is_grid ? holds(config_.gridDim.x, 1) : holds(1, cluster_size))) return false;
+    opt_in();
+    if (request_.cluster_size && clusters_held() == 0) return false;
     place = kind;
     return true;
   }
 
-  /// Each context needs these.
-  void opt_in(unsigned cluster_size) const {
-    if (needs_large_shared()) {
-      // It is always the most, since a smaller one would lower another thread's.
-      const int most = facts_for(on_, op_).shared_bytes_per_block - facts_.static_shared_bytes;
-      check_cuda(cudaFuncSetAttribute(request_.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most), op_,
-                 "asking for shared memory");
-    }
-    if (cluster_size > tuning::portable_cluster) {
-      check_cuda(cudaFuncSetAttribute(request_.kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), op_,
-                 "asking for a large cluster");
-    }
+  /// Each context needs it. It is always the most, since a smaller one would lower another thread's.
+  void opt_in() const {
+    if (!needs_large_shared()) return;
+    const int most = facts_for(on_, op_).shared_bytes_per_block - facts_.static_shared_bytes;
+    check_cuda(cudaFuncSetAttribute(request_.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most), op_,
+               "asking for shared memory");
   }
 
-  /// Whether the stream's SMs hold `wanted` clusters of this size at once. They may be only part of the device.
-  bool holds(unsigned wanted, unsigned cluster_size) {
-    return !is_recent() || static_cast<unsigned>(clusters_held(cluster_size)) >= wanted;
-  }
-
-  int clusters_held(unsigned cluster_size) {
-    add(cudaLaunchAttributeClusterDimension).clusterDim = {cluster_size, 1, 1};
+  /// By the stream's SMs, which may be only part of the device.
+  int clusters_held() {
+    add(cudaLaunchAttributeClusterDimension).clusterDim = {request_.cluster_size.value_or(1), 1, 1};
     int clusters = 0;
     const cudaError_t status = cudaOccupancyMaxActiveClusters(&clusters, request_.kernel, &config_);
     --config_.numAttrs;

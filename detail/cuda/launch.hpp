@@ -14,8 +14,7 @@ struct launch_request {
   const void* kernel;
   launch_config config{};
   std::size_t shared_bytes = 0;
-  /// Set if blocks wait for each other, and so must run together: in clusters of this size, or for 0 in a cooperative
-  /// grid.
+  /// Set if blocks must run together, in clusters of this size.
   std::optional<unsigned> cluster_size{};
 };
 

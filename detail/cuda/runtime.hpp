@@ -16,7 +16,6 @@ struct device_facts {
   int shared_bytes_per_sm = 0;
   int shared_bytes_per_block = 0;  ///< with the opt-in
   int l2_bytes = 0;
-  bool has_cooperative_launch = false;
   grid_limits grid{};
   bool reads_pageable_memory = false;
   bool has_memory_pools = false;

@@ -68,10 +68,11 @@ void argument_list::pair(const argument& first, const argument& second, const di
   parameter(second, shape, role);
 }
 
-void argument_list::allow(activation given, activation supported) const {
-  if (given == activation::none || given == supported) return;
-  fail(error_code::invalid_argument, op_, "the activation must be none or ",
-       supported == activation::relu ? "relu" : "silu");
+void argument_list::check_activation(activation given, double negative_slope) const {
+  if (given < activation::none || given > activation::hardswish)
+    fail(error_code::invalid_argument, op_, "activation is ", static_cast<int>(given), ", which names none");
+  if (given == activation::leaky_relu && !std::isfinite(negative_slope))
+    fail(error_code::invalid_argument, op_, "negative_slope is ", negative_slope, ", but must be finite");
 }
 
 std::int64_t argument_list::channel_axis(std::int64_t given) const {

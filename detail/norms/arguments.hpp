@@ -33,7 +33,7 @@ class argument_list {
   /// Weights, statistics or their gradients. An output may replace an input of the same role.
   void parameter(const argument& one, const dims& shape, operand_role role, need wanted = need::optional);
   void pair(const argument& first, const argument& second, const dims& shape, operand_role role, need wanted);
-  void allow(activation given, activation supported) const;
+  void check_activation(activation given, double negative_slope) const;
   /// Counts a negative one from the end.
   [[nodiscard]] std::int64_t channel_axis(std::int64_t given) const;
 
@@ -48,13 +48,15 @@ class argument_list {
     return scratch_to_provide(run(request{op_, aim == purpose::measure ? aim : purpose::run_checked}));
   }
 
+ protected:
+  void add(const argument& one, operand_role role);
+
  private:
   [[nodiscard]] bool is_given(const argument& one, need wanted) const;
-  void add(const argument& one, operand_role role);
 
   const char* op_;
   const any_const_view& input_;
-  short_list<operand, 14> operands_;
+  short_list<operand, 15> operands_;
 };
 
 }  // namespace weft::detail

@@ -88,14 +88,14 @@ std::string explain(const problem& work, const resident_plan& plan) {
   std::string team = plan.crosswise || plan.slots.value == 1 ? "a block" : "part of a block";
   if (plan.joined_by == teamwork::cluster) team = text("a cluster of ", plan.team.value, " blocks");
   if (plan.joined_by == teamwork::grid)
-    team = text(plan.team.value, " blocks of a cooperative grid that meet ", plan.finishes_all() ? "once" : "twice");
+    team = text(plan.team.value, " blocks of the grid that meet ", plan.finishes_all() ? "once" : "twice");
   const char* const rows =
       plan.pinned_rows > 0 ? "rows with threads of their own" : (plan.fringe > 0 ? "rows with a fringe" : "rows");
   return text(heading(work), "  one kernel, ", describe(plan.launch), "\n  ", plan.slabs, " slabs of ",
               plan.slab_groups, " groups in ", plan.crosswise ? "columns" : rows, ", ", team, " for each\n  ",
-              plan.kept == plan.batches
+              plan.kept + plan.in_attic == plan.batches
                   ? "memory is read once\n"
-                  : text(plan.batches - plan.kept, " of ", plan.batches, " batches are read again\n"));
+                  : text(plan.batches - plan.kept - plan.in_attic, " of ", plan.batches, " batches are read again\n"));
 }
 
 std::string explain(const problem& work, const rows_plan& plan, const launch_config& launch) {

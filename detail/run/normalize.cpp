@@ -74,7 +74,7 @@ bool try_rows(const gpu& on, const request& wanted, const problem& work, const n
 bool try_slabs(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
                const one_pass_code& code, std::size_t& bytes) {
   if (code.lengthwise == nullptr) return false;
-  if (wanted.aim == purpose::measure) load_kernels(work.op, {code.crosswise, code.cells});
+  if (wanted.aim == purpose::measure) load_kernels(work.op, {code.crosswise, code.with_attic, code.seats, code.cells});
   return try_one_pass(on, wanted, work, *schedule_slabs(on, work, counts, code, wanted.explanation), code.job, bytes);
 }
 
@@ -139,6 +139,9 @@ std::size_t perform_normalize(const On& on, const request& wanted, std::span<con
   const problem work = bind_normalize(wanted.op, operands, form);
   check_for(on, wanted, operands);
   if (wanted.explanation != nullptr) *wanted.explanation = explain_two_passes(work);
+  // There may be any number of empty groups, and their coefficients would be of no use.
+  const auto is_written = [](const operand& one) { return one.written && has_bytes(one); };
+  if (product(work.shape) == 0 && std::ranges::none_of(operands, is_written)) return 0;
   return carry_out(on, wanted, work, form.counts, code);
 }
 

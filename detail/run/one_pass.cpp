@@ -64,11 +64,15 @@ shared_schedule schedule_slabs(const gpu& on, const problem& work, const normali
     if (!planned) return result;
     const resident_plan& plan = planned->plan;
     if (explanation != nullptr) *explanation = explain(work, plan);
-    launch_request request{plan.crosswise ? code.crosswise : code.lengthwise, plan.launch, plan.shared_bytes};
+    const void* const across = plan.in_attic > 0 ? code.with_attic : code.crosswise;
+    launch_request request{plan.crosswise ? across : code.lengthwise, plan.launch, plan.shared_bytes};
     if (plan.joined_by == teamwork::cluster) request.cluster_size = static_cast<unsigned>(plan.team.value);
-    if (plan.joined_by == teamwork::grid) request.cluster_size = 0U;
+    if (plan.joined_by == teamwork::grid) {
+      launch_packer(result, work, {code.seats, {dim3(1), dim3(tuning::seats_block)}})
+          .add(seats_arguments{.bytes = static_cast<unsigned>(plan.mailboxes)}, {offsetof(seats_arguments, seats)});
+    }
     launch_packer(result, work, request)
-        .add(plan, {offsetof(resident_plan, mailboxes), offsetof(resident_plan, cells)})
+        .add(plan, {offsetof(resident_plan, seats), offsetof(resident_plan, mailboxes), offsetof(resident_plan, cells)})
         .add_operands<resident_operand>(planned->operands, 0, {offsetof(resident_operand, base)});
     result.scratch_bytes = plan.scratch_bytes;
     if (planned->merging) add_merging(result, work, code, *planned->merging, plan.cells, explanation);

@@ -106,13 +106,21 @@ inline constexpr int least_resident_block = 128;
 /// Lengthwise, a column gets a thread for this many vectors at least, until it has a warp.
 inline constexpr int lengthwise_vectors = 16;
 
-/// The clusters that are tried, and the largest that needs no opt-in.
-inline constexpr int cluster_sizes[] = {2, 3, 4, 6, 8, 12, 16};
+/// The clusters that are tried for a slab. A cluster starts only where enough SMs side by side are free, so larger
+/// teams are part of the grid, which costs 0.4% on average. A row has no such teams, and takes clusters up to the
+/// second size.
+inline constexpr int cluster_sizes[] = {2, 3, 4};
 inline constexpr int portable_cluster = 8;
 
-/// Larger ones need that many SMs side by side, which only whole data-centre GPUs have. They also have these.
-inline constexpr int large_cluster_sms = 100;
-inline constexpr int large_cluster_shared_bytes = 200 * 1024;
+/// How long the first team of a grid waits for a block to start. On an idle GPU all start within half of this.
+inline constexpr double first_team_patience_ns = 3500;
+
+/// Any other team's blocks start when an earlier team ends, which is faster than doubling up. It waits for this
+/// multiple of the op's time.
+inline constexpr double later_team_patience = 2;
+
+/// Patience is counted by an SM's clock, and need not be exact.
+inline constexpr double cycles_per_ns = 2;
 
 /// A thread reads letters one after another, so beyond this many a second exchange is faster.
 inline constexpr int letters_per_thread = 2;

@@ -1,5 +1,8 @@
 // Makes the erased half of each argument.
 #include <weft/engine/core/operand.hpp>
+#include <weft/engine/values/choice.hpp>
+
+#include "../support/message.hpp"
 
 namespace weft::detail {
 
@@ -21,6 +24,11 @@ std::int64_t converted_size(dtype type, dtype real) {
   if (type == dtype::float16 || type == dtype::bfloat16) return 2;
   if (type != real) fail_dtype("read_as or write_as", type, {real, dtype::float16, dtype::bfloat16});
   return real == dtype::float64 ? 8 : 4;
+}
+
+int checked_case(int which, int count) {
+  if (which >= 0 && which < count) return which;
+  fail(error_code::invalid_argument, "choose", "which is ", which, ", but there are ", count, " functors");
 }
 
 }  // namespace weft::detail

@@ -27,7 +27,9 @@ struct batch_norm_train_args {
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
   any_const_view residual{};                       ///< optional; added before the activation
-  weft::activation activation = activation::none;  ///< none or relu
+  weft::activation activation = activation::none;  ///< after a residual, none or relu
+  double negative_slope = 0.01;                    ///< of leaky_relu
+  any_view mask{};  ///< optional, with relu: `batch_norm_mask_bytes(output)` adjacent uint8, for backward
 };
 
 struct batch_norm_eval_args {
@@ -40,7 +42,8 @@ struct batch_norm_eval_args {
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
   any_const_view residual{};                       ///< optional; added before the activation
-  weft::activation activation = activation::none;  ///< none or relu
+  weft::activation activation = activation::none;  ///< after a residual, none or relu
+  double negative_slope = 0.01;                    ///< of leaky_relu
 };
 
 struct batch_norm_backward_args {
@@ -57,10 +60,12 @@ struct batch_norm_backward_args {
   bool training = true;
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
-  any_const_view bias{};    ///< 0 if absent; with it, ReLU's sign is found again from `input`
-  any_const_view output{};  ///< of the forward call; if given, the sign comes from here. ReLU after a residual needs it
+  any_const_view bias{};    ///< 0 if absent; with it, the activation's input is found again
+  any_const_view output{};  ///< of the forward call; if given, ReLU's signs come from here
   any_view grad_residual{};
-  weft::activation activation = activation::none;
+  weft::activation activation = activation::none;  ///< relu after a residual needs `mask` or `output`
+  double negative_slope = 0.01;                    ///< of leaky_relu
+  any_const_view mask{};                           ///< as training left it; if given, it takes the place of `output`
 };
 
 /// Normalizes each channel by its own mean and variance. One value per channel is an error; with none, nothing is
@@ -75,6 +80,10 @@ void batch_norm_eval(const host& on, const batch_norm_eval_args& args);
 /// The gradients of either. For an empty batch `grad_weight` and `grad_bias` are zero.
 void batch_norm_backward(const gpu& on, const batch_norm_backward_args& args);
 void batch_norm_backward(const host& on, const batch_norm_backward_args& args);
+
+/// The exact length of a `mask`: a bit for each element, and up to 32 bytes more. It depends on the output's shape and
+/// strides. What the bytes hold is not specified, and may change between versions.
+std::size_t batch_norm_mask_bytes(const any_const_view& output);
 
 /// The bytes that `gpu::with_scratch` must provide for the call. They depend on the device and on dtypes, shapes and
 /// strides, but not on addresses, which may be null here. The host executor uses the heap, and gives 0.

@@ -44,8 +44,7 @@ class gpu {
     return result;
   }
 
-  /// An executor that launches no cluster and no cooperative grid, so that no block waits for another. A cooperative
-  /// grid starts only when it has the whole GPU, which may be unwanted beside a long kernel.
+  /// An executor that launches no teams of blocks, so that no block waits for another, and one free SM is enough.
   [[nodiscard]] gpu with_independent_blocks() const {
     gpu result = *this;
     result.options_.independent_blocks = true;

@@ -4,6 +4,7 @@
 #include <type_traits>
 #include <weft/config.hpp>
 #include <weft/engine/values/arithmetic.hpp>
+#include <weft/engine/values/choice.hpp>
 
 namespace weft {
 
@@ -71,5 +72,12 @@ struct relu {
     return maximum{}(T{0}, x);
   }
 };
+
+/// A functor that is number `which` of these named functors, which return one type. They share an op's kernels, so
+/// each adds little to the build, and those branch once for a vector. A number out of range throws `weft::error`.
+template <class... Fs>
+auto choose(int which, const Fs&... each) {
+  return detail::make_choice(std::make_integer_sequence<int, sizeof...(Fs)>{}, which, each...);
+}
 
 }  // namespace weft

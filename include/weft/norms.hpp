@@ -77,7 +77,8 @@ struct group_norm_args {
   double eps = 1e-5;
   std::int64_t groups = 1;
   std::int64_t channel_axis = 1;
-  weft::activation activation = activation::none;  ///< none or silu
+  weft::activation activation = activation::none;
+  double negative_slope = 0.01;  ///< of leaky_relu
 };
 
 struct group_norm_backward_args {
@@ -91,8 +92,9 @@ struct group_norm_backward_args {
   any_view grad_bias{};
   std::int64_t groups = 1;
   std::int64_t channel_axis = 1;
-  any_const_view bias{};                           ///< the activation needs it
-  weft::activation activation = activation::none;  ///< none or silu
+  any_const_view bias{};  ///< the activation needs it
+  weft::activation activation = activation::none;
+  double negative_slope = 0.01;  ///< of leaky_relu
 };
 
 struct instance_norm_args {
@@ -104,6 +106,8 @@ struct instance_norm_args {
   any_view save_invstd{};
   double eps = 1e-5;
   std::int64_t channel_axis = 1;
+  weft::activation activation = activation::none;
+  double negative_slope = 0.01;  ///< of leaky_relu
 };
 
 struct instance_norm_backward_args {
@@ -116,6 +120,9 @@ struct instance_norm_backward_args {
   any_view grad_weight{};
   any_view grad_bias{};
   std::int64_t channel_axis = 1;
+  any_const_view bias{};  ///< the activation needs it
+  weft::activation activation = activation::none;
+  double negative_slope = 0.01;  ///< of leaky_relu
 };
 
 /// Normalizes over the last axes. `weight` and `bias` have their shape, and the statistics that of the others.

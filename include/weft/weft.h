@@ -62,7 +62,15 @@ enum {
 };
 
 typedef int32_t weft_activation;
-enum { WEFT_ACTIVATION_NONE = 0, WEFT_ACTIVATION_RELU = 1, WEFT_ACTIVATION_SILU = 2 };
+enum {
+  WEFT_ACTIVATION_NONE = 0,
+  WEFT_ACTIVATION_RELU = 1,
+  WEFT_ACTIVATION_SILU = 2,
+  WEFT_ACTIVATION_LEAKY_RELU = 3,
+  WEFT_ACTIVATION_RELU6 = 4,
+  WEFT_ACTIVATION_GELU = 5,
+  WEFT_ACTIVATION_HARDSWISH = 6
+};
 
 enum { WEFT_HOST = -1 };
 
@@ -91,8 +99,8 @@ weft_status weft_executor_set_data(weft_executor* executor, void* const* data, s
 /// It may be null. Runs that are enqueued, or captured in a graph, do not need it.
 void weft_executor_destroy(weft_executor* executor);
 
-/// Batch norm in training: activation(norm(input) + residual), with none or ReLU. Only `input` and `output` are
-/// required. The running statistics are updated in place by each run.
+/// Batch norm in training: activation(norm(input) + residual). After a residual that is none or ReLU. Only `input`
+/// and `output` are required. The running statistics are updated in place by each run.
 weft_status weft_batch_norm_train_get_workspace_size(const weft_tensor* input, const weft_tensor* residual,
                                                      const weft_tensor* weight, const weft_tensor* bias,
                                                      const weft_tensor* running_mean, const weft_tensor* running_var,
@@ -121,8 +129,8 @@ weft_status weft_batch_norm_backward_get_workspace_size(const weft_tensor* grad_
 weft_status weft_batch_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
                                      void* stream);
 
-/// The same after a residual or ReLU. ReLU's sign comes from the forward call's `output`, which a residual makes
-/// necessary, or else is found again with `bias`. `grad_residual` is optional, and is not in the mask.
+/// The same after a residual or an activation, whose input is found again with `bias`. ReLU after a residual needs the
+/// forward call's `output` instead. `grad_residual` is optional, and is not in `output_mask`.
 weft_status weft_fused_batch_norm_backward_get_workspace_size(
     const weft_tensor* grad_output, const weft_tensor* input, const weft_tensor* output, const weft_tensor* weight,
     const weft_tensor* bias, const weft_tensor* running_mean, const weft_tensor* running_var,
@@ -195,7 +203,7 @@ weft_status weft_add_rms_norm_backward_get_workspace_size(const weft_tensor* gra
 weft_status weft_add_rms_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
                                        void* stream);
 
-/// Normalizes each group of channels of each sample. The activation is none or SiLU, whose backward needs `bias`.
+/// Normalizes each group of channels of each sample. An activation's backward needs `bias`.
 weft_status weft_group_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* weight,
                                                const weft_tensor* bias, int64_t groups, double eps,
                                                weft_activation activation, const weft_tensor* output,
@@ -226,6 +234,64 @@ weft_status weft_instance_norm_backward_get_workspace_size(const weft_tensor* gr
                                                            size_t* workspace_size, weft_executor** executor);
 weft_status weft_instance_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
                                         void* stream);
+
+/// Batch, group and instance norm with all their options. They also take leaky ReLU's slope, where the calls above use
+/// 0.01. `mask` is optional with ReLU: uint8, of rank 1, and as long as `weft_batch_norm_mask_bytes` says. Training
+/// writes it, and backward reads it in the place of `output`.
+weft_status weft_activated_batch_norm_train_get_workspace_size(
+    const weft_tensor* input, const weft_tensor* residual, const weft_tensor* weight, const weft_tensor* bias,
+    const weft_tensor* running_mean, const weft_tensor* running_var, double momentum, double eps,
+    weft_activation activation, double negative_slope, const weft_tensor* output, const weft_tensor* mask,
+    const weft_tensor* save_mean, const weft_tensor* save_invstd, size_t* workspace_size, weft_executor** executor);
+weft_status weft_activated_batch_norm_train(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                            void* stream);
+weft_status weft_activated_batch_norm_eval_get_workspace_size(
+    const weft_tensor* input, const weft_tensor* residual, const weft_tensor* weight, const weft_tensor* bias,
+    const weft_tensor* running_mean, const weft_tensor* running_var, double eps, weft_activation activation,
+    double negative_slope, const weft_tensor* output, size_t* workspace_size, weft_executor** executor);
+weft_status weft_activated_batch_norm_eval(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                           void* stream);
+weft_status weft_activated_batch_norm_backward_get_workspace_size(
+    const weft_tensor* grad_output, const weft_tensor* input, const weft_tensor* output, const weft_tensor* mask,
+    const weft_tensor* weight, const weft_tensor* bias, const weft_tensor* running_mean, const weft_tensor* running_var,
+    const weft_tensor* save_mean, const weft_tensor* save_invstd, bool training, double eps, weft_activation activation,
+    double negative_slope, const bool output_mask[3], const weft_tensor* grad_input, const weft_tensor* grad_weight,
+    const weft_tensor* grad_bias, const weft_tensor* grad_residual, size_t* workspace_size, weft_executor** executor);
+weft_status weft_activated_batch_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                               void* stream);
+weft_status weft_activated_group_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* weight,
+                                                         const weft_tensor* bias, int64_t groups, double eps,
+                                                         weft_activation activation, double negative_slope,
+                                                         const weft_tensor* output, const weft_tensor* save_mean,
+                                                         const weft_tensor* save_invstd, size_t* workspace_size,
+                                                         weft_executor** executor);
+weft_status weft_activated_group_norm(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                      void* stream);
+weft_status weft_activated_group_norm_backward_get_workspace_size(
+    const weft_tensor* grad_output, const weft_tensor* input, const weft_tensor* weight, const weft_tensor* bias,
+    const weft_tensor* save_mean, const weft_tensor* save_invstd, int64_t groups, weft_activation activation,
+    double negative_slope, const bool output_mask[3], const weft_tensor* grad_input, const weft_tensor* grad_weight,
+    const weft_tensor* grad_bias, size_t* workspace_size, weft_executor** executor);
+weft_status weft_activated_group_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                               void* stream);
+weft_status weft_activated_instance_norm_get_workspace_size(const weft_tensor* input, const weft_tensor* weight,
+                                                            const weft_tensor* bias, double eps,
+                                                            weft_activation activation, double negative_slope,
+                                                            const weft_tensor* output, const weft_tensor* save_mean,
+                                                            const weft_tensor* save_invstd, size_t* workspace_size,
+                                                            weft_executor** executor);
+weft_status weft_activated_instance_norm(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                         void* stream);
+weft_status weft_activated_instance_norm_backward_get_workspace_size(
+    const weft_tensor* grad_output, const weft_tensor* input, const weft_tensor* weight, const weft_tensor* bias,
+    const weft_tensor* save_mean, const weft_tensor* save_invstd, weft_activation activation, double negative_slope,
+    const bool output_mask[3], const weft_tensor* grad_input, const weft_tensor* grad_weight,
+    const weft_tensor* grad_bias, size_t* workspace_size, weft_executor** executor);
+weft_status weft_activated_instance_norm_backward(void* workspace, size_t workspace_size, const weft_executor* executor,
+                                                  void* stream);
+
+/// The length of a `mask` for this output, whose `data` is not used.
+weft_status weft_batch_norm_mask_bytes(const weft_tensor* output, size_t* bytes);
 
 /// `a` and `b` broadcast to the output's shape. All three have one dtype: fp16, bf16, fp32, fp64, int32, int64 or
 /// uint8. Integers wrap, their division truncates, and x / 0 is 0.

@@ -9,10 +9,10 @@
 #include <string_view>
 #include <tuple>
 #include <type_traits>
-#include <weft/activation.hpp>
 
 #include "../../detail/support/message.hpp"
 #include "call.hpp"
+#include "torch/activation_names.hpp"
 
 namespace weft::python {
 
@@ -29,10 +29,9 @@ using given = std::conditional_t<std::is_base_of_v<detail::view_base, T>, nb::ha
 
 inline activation activation_named(const char* op, std::optional<std::string_view> name) {
   if (!name) return activation::none;
-  if (name == "relu") return activation::relu;
-  if (name == "silu") return activation::silu;
-  detail::fail(error_code::invalid_argument, op, "activation is '", std::string(*name),
-               "', not None, 'relu' or 'silu'");
+  if (const std::optional<activation> found = find_activation(*name)) return *found;
+  detail::fail(error_code::invalid_argument, op, "activation is '", std::string(*name), "', not None, ",
+               activation_names);
 }
 
 template <class T>

@@ -61,6 +61,7 @@ Args arguments(const raw_norm& norm) {
   WEFT_SET_VIEW(grad_residual);
   WEFT_SET_VIEW(sum);
   WEFT_SET_VIEW(grad_sum);
+  WEFT_SET(mask, norm.mask.empty() ? any_view{} : any_view(norm.mask.data(), dtype::uint8, {norm.mask.size()}));
   WEFT_SET(save_mean, statistic(norm, norm.saved.mean));
   WEFT_SET(save_invstd, statistic(norm, norm.saved.invstd));
   WEFT_SET(training, norm.kind == norm_kind::batch);
@@ -68,6 +69,7 @@ Args arguments(const raw_norm& norm) {
   WEFT_SET(eps, norm.eps);
   WEFT_SET(weight_offset, norm.weight_offset);
   WEFT_SET(activation, norm.activation);
+  WEFT_SET(negative_slope, norm.negative_slope);
   WEFT_SET(normalized_axes, norm.size);
   WEFT_SET(groups, norm.size);
 #undef WEFT_SET_VIEW

@@ -75,7 +75,8 @@ void define_batch_norm_train(nb::module_& module) {
   const tuple required{MEMBER(input), MEMBER(output)};
   const tuple optional{MEMBER(weight),       MEMBER(bias),        MEMBER(running_mean), MEMBER(running_var),
                        MEMBER(save_mean),    MEMBER(save_invstd), MEMBER(momentum),     MEMBER(eps),
-                       MEMBER(channel_axis), MEMBER(residual),    MEMBER(activation)};
+                       MEMBER(channel_axis), MEMBER(residual),    MEMBER(activation),   MEMBER(negative_slope),
+                       MEMBER(mask)};
   define<args>(module, "batch_norm_train", "Normalizes each channel by its own mean and variance.", required, optional,
                CALLING(batch_norm_train));
   define_stage<args, any_view>(module, "batch_norm_local_statistics",
@@ -93,7 +94,7 @@ void define_batch_norm_eval(nb::module_& module) {
   define<args>(module, "batch_norm_eval", "Normalizes each channel by its running statistics.",
                tuple{MEMBER(input), MEMBER(output)},
                tuple{MEMBER(weight), MEMBER(bias), MEMBER(running_mean), MEMBER(running_var), MEMBER(eps),
-                     MEMBER(channel_axis), MEMBER(residual), MEMBER(activation)},
+                     MEMBER(channel_axis), MEMBER(residual), MEMBER(activation), MEMBER(negative_slope)},
                CALLING(batch_norm_eval));
 }
 
@@ -103,7 +104,8 @@ void define_batch_norm_backward(nb::module_& module) {
   const tuple optional{MEMBER(weight),      MEMBER(running_mean),  MEMBER(running_var),  MEMBER(save_mean),
                        MEMBER(save_invstd), MEMBER(grad_input),    MEMBER(grad_weight),  MEMBER(grad_bias),
                        MEMBER(training),    MEMBER(eps),           MEMBER(channel_axis), MEMBER(bias),
-                       MEMBER(output),      MEMBER(grad_residual), MEMBER(activation)};
+                       MEMBER(output),      MEMBER(grad_residual), MEMBER(activation),   MEMBER(negative_slope),
+                       MEMBER(mask)};
   define<args>(module, "batch_norm_backward", "The gradients of batch norm, in training or in eval.", required,
                optional, CALLING(batch_norm_backward));
   define_stage<args, any_view>(module, "batch_norm_local_gradient_sums",
@@ -144,22 +146,24 @@ void define_sample_norms(nb::module_& module) {
   {
     using args = group_norm_args;
     define_forward<args>(module, "group_norm", "Normalizes each group of channels of each sample.", CALLING(group_norm),
-                         MEMBER(groups), MEMBER(channel_axis), MEMBER(activation));
+                         MEMBER(groups), MEMBER(channel_axis), MEMBER(activation), MEMBER(negative_slope));
   }
   {
     using args = group_norm_backward_args;
     define_backward<args>(module, "group_norm_backward", "The gradients of group norm.", CALLING(group_norm_backward),
-                          MEMBER(groups), MEMBER(channel_axis), MEMBER(bias), MEMBER(activation));
+                          MEMBER(groups), MEMBER(channel_axis), MEMBER(bias), MEMBER(activation),
+                          MEMBER(negative_slope));
   }
   {
     using args = instance_norm_args;
     define_forward<args>(module, "instance_norm", "Normalizes each channel of each sample.", CALLING(instance_norm),
-                         MEMBER(channel_axis));
+                         MEMBER(channel_axis), MEMBER(activation), MEMBER(negative_slope));
   }
   {
     using args = instance_norm_backward_args;
     define_backward<args>(module, "instance_norm_backward", "The gradients of instance norm.",
-                          CALLING(instance_norm_backward), MEMBER(channel_axis));
+                          CALLING(instance_norm_backward), MEMBER(channel_axis), MEMBER(bias), MEMBER(activation),
+                          MEMBER(negative_slope));
   }
   {
     using args = rms_norm_args;
@@ -207,6 +211,12 @@ void define_all(nb::module_& module) {
   define_batch_norm_backward(module);
   define_sample_norms(module);
   define_kernel_table(module);
+  module.def(
+      "batch_norm_mask_bytes",
+      [](nb::handle output) {
+        return batch_norm_mask_bytes(call("batch_norm_mask_bytes", nb::none()).view_of("output", output, false));
+      },
+      nb::arg("output").none(), "The length of a `mask` for this output.");
   module.def("gpu_available", gpu_available, "Whether this process can use a GPU.");
 }
 

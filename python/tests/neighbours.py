@@ -49,7 +49,7 @@ def use_primary_context():
 
 
 def check_weft(put, get):
-    """These take a cluster, and a cooperative grid with scratch memory."""
+    """These take a cluster, and teams that meet in scratch memory."""
     for shape in ((4096, 64), (60_000, 64)):
         values = np.random.default_rng(0).normal(3, 2, shape).astype(np.float32)
         x = put(values)

@@ -108,7 +108,7 @@ def interface(**entries):
         (ValueError, "weft::relu: input: ", lambda x: weft.relu(torch.ones(2, 3, device="meta"), x)),
         (ValueError, "a stream was given", lambda x: weft.relu(x, x, stream=7)),
         (TypeError, "not a CUDA stream", lambda x: weft.relu(x, x, stream="default")),
-        (ValueError, "'gelu'", lambda x: weft.batch_norm_train(x, x, activation="gelu")),
+        (ValueError, "'tanh'", lambda x: weft.batch_norm_train(x, x, activation="tanh")),
         (
             ValueError,
             "running_mean",

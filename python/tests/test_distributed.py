@@ -10,6 +10,7 @@ from support import assert_near, randomized
 from torch import distributed, nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor.parallel import SequenceParallel, parallelize_module
+from torch.nn import functional
 
 import weft.torch
 from weft.torch import _operators
@@ -17,7 +18,7 @@ from weft.torch import _operators
 RANKS = 2
 
 
-def check_sync_batch_norm(rank, device, sizes, group=None, compiled=False, **settings):
+def check_sync_batch_norm(rank, device, sizes, group=None, compiled=False, activation=None, **settings):
     theirs = randomized(nn.BatchNorm1d(3, **settings)).to(device)
     ours = weft.torch.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(theirs), group)
     if compiled:
@@ -26,9 +27,10 @@ def check_sync_batch_norm(rank, device, sizes, group=None, compiled=False, **set
         x, residual, dy = torch.randn(3, sum(sizes), 3, 5, device=device).unbind()
         whole = [one.clone().requires_grad_() for one in (x, residual)]
         own = [one.split(sizes)[rank].clone().requires_grad_() for one in (x, residual)]
-        expected = (theirs(whole[0]) + whole[1]).relu()
+        normed = theirs(whole[0])
+        expected = getattr(functional, activation)(normed) + whole[1] if activation else (normed + whole[1]).relu()
         expected.backward(dy)
-        y = ours(own[0], residual=own[1], relu=True)
+        y = ours(own[0], activation=activation) + own[1] if activation else ours(own[0], residual=own[1], relu=True)
         y.backward(dy.split(sizes)[rank])
         for got, joined in ((y, expected), (own[0].grad, whole[0].grad), (own[1].grad, whole[1].grad)):
             assert_near(got, joined.split(sizes)[rank])
@@ -72,6 +74,7 @@ def run_rank(rank, device, folder):
     check_sync_batch_norm(rank, device, [0, 4], momentum=None)
     check_sync_batch_norm(rank, device, [3, 2], group=distributed.new_group([0, 1]))
     check_sync_batch_norm(rank, device, [3, 2], compiled=True)
+    check_sync_batch_norm(rank, device, [2, 3], activation="gelu")
     _operators.on_host = True
     check_data_parallel(rank, device)
     if device == "cpu":  # Gloo lacks the collectives that this needs on a GPU.

@@ -203,6 +203,6 @@ def test_the_operators_pass_pytorchs_own_check(weft_device, name, arguments):
     ]
     checks = ("test_schema", "test_autograd_registration", "test_faketensor")
     found = torch.library.opcheck(
-        getattr(torch.ops.weft, name), (*given, "", 0.0, torch.contiguous_format, True), test_utils=checks
+        getattr(torch.ops.weft, name), (*given, "", 0.0, 0.0, torch.contiguous_format, True), test_utils=checks
     )
     assert set(found.values()) == {"SUCCESS"}

@@ -9,6 +9,7 @@ class _CudaArray(Protocol):
     def __cuda_array_interface__(self) -> Any: ...
 
 _Array: TypeAlias = _DLPackArray | _CudaArray
+_Activation: TypeAlias = Literal["relu", "silu", "leaky_relu", "relu6", "gelu", "hardswish"]
 
 __version__: str
 
@@ -27,7 +28,9 @@ def batch_norm_apply(
     eps: float = 1e-05,
     channel_axis: int = 1,
     residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
 def batch_norm_apply_gradient(
@@ -49,7 +52,9 @@ def batch_norm_apply_gradient(
     bias: _Array | None = None,
     output: _Array | None = None,
     grad_residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
 def batch_norm_backward(
@@ -70,7 +75,9 @@ def batch_norm_backward(
     bias: _Array | None = None,
     output: _Array | None = None,
     grad_residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
 def batch_norm_eval(
@@ -84,7 +91,8 @@ def batch_norm_eval(
     eps: float = 1e-05,
     channel_axis: int = 1,
     residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
     stream: object = None,
 ) -> None: ...
 def batch_norm_local_gradient_sums(
@@ -106,7 +114,9 @@ def batch_norm_local_gradient_sums(
     bias: _Array | None = None,
     output: _Array | None = None,
     grad_residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
 def batch_norm_local_statistics(
@@ -124,9 +134,12 @@ def batch_norm_local_statistics(
     eps: float = 1e-05,
     channel_axis: int = 1,
     residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
+def batch_norm_mask_bytes(output: _Array) -> int: ...
 def batch_norm_merge_statistics(
     input: _Array,
     output: _Array,
@@ -142,7 +155,9 @@ def batch_norm_merge_statistics(
     eps: float = 1e-05,
     channel_axis: int = 1,
     residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
 def batch_norm_train(
@@ -159,7 +174,9 @@ def batch_norm_train(
     eps: float = 1e-05,
     channel_axis: int = 1,
     residual: _Array | None = None,
-    activation: Literal["relu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
+    mask: _Array | None = None,
     stream: object = None,
 ) -> None: ...
 def copy(input: _Array, output: _Array, *, stream: object = None) -> None: ...
@@ -176,7 +193,8 @@ def group_norm(
     eps: float = 1e-05,
     groups: int = 1,
     channel_axis: int = 1,
-    activation: Literal["silu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
     stream: object = None,
 ) -> None: ...
 def group_norm_backward(
@@ -192,7 +210,8 @@ def group_norm_backward(
     groups: int = 1,
     channel_axis: int = 1,
     bias: _Array | None = None,
-    activation: Literal["silu"] | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
     stream: object = None,
 ) -> None: ...
 def instance_norm(
@@ -205,6 +224,8 @@ def instance_norm(
     save_invstd: _Array | None = None,
     eps: float = 1e-05,
     channel_axis: int = 1,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
     stream: object = None,
 ) -> None: ...
 def instance_norm_backward(
@@ -218,6 +239,9 @@ def instance_norm_backward(
     grad_weight: _Array | None = None,
     grad_bias: _Array | None = None,
     channel_axis: int = 1,
+    bias: _Array | None = None,
+    activation: _Activation | None = None,
+    negative_slope: float = 0.01,
     stream: object = None,
 ) -> None: ...
 def layer_norm(

@@ -157,8 +157,8 @@ TEST_ON_BOTH("each kind of bad argument has its status, and a message that names
            d(t.dx));
   backward(WEFT_OVERLAP, "overlaps", d(t.dy), d(t.mean), all_gradients, d(t.x.view().flip(0)));
 
-  check_refused(WEFT_INVALID_ARGUMENT, "the activation must be none or relu", weft_batch_norm_train_get_workspace_size,
-                d(t.x), nullptr, nullptr, nullptr, nullptr, nullptr, 0.1, 1e-5, 9, d(t.y), nullptr, nullptr);
+  check_refused(WEFT_INVALID_ARGUMENT, "activation is 9", weft_batch_norm_train_get_workspace_size, d(t.x), nullptr,
+                nullptr, nullptr, nullptr, nullptr, 0.1, 1e-5, 9, d(t.y), nullptr, nullptr);
   check_refused(WEFT_INVALID_ARGUMENT, "3 channels do not make 2 equal groups", weft_group_norm_get_workspace_size,
                 d(t.x), nullptr, nullptr, 2, 1e-5, 0, d(t.y), nullptr, nullptr);
   check_refused(WEFT_BAD_DTYPE, "weft::add: input 1 has dtype int32", weft_add_get_workspace_size, d(t.x), d(whole),

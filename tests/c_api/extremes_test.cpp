@@ -1,7 +1,9 @@
 // Descriptions at the edge of 64 bits get a plan or a clear error. The GPU is a stand-in, and no address is read.
 #include <limits>
+#include <weft/batch_norm.hpp>
 #include <weft/norms.hpp>
 
+#include "../../detail/norms/entries.hpp"
 #include "../../detail/ops/ops.hpp"
 #include "../support/testing.hpp"
 #include "fake_runtime.hpp"
@@ -51,4 +53,60 @@ HOST_TEST("the strides of an empty view may hold anything") {
   fake = {};
   weft::group_norm(weft::gpu{}, {.input = none, .output = none, .groups = 2});
   CHECK(fake.launch_count == 0);
+}
+
+HOST_TEST("a norm with nothing to write needs no scratch memory and no launch, however many groups it has") {
+  fake = {};
+  const weft::gpu on;
+  const weft::view<float> rows = imagined(1, {two_to(40), 0}, {0, 1});
+  const weft::view<float> channels = imagined(1, {0, two_to(40)}, {0, 1});
+  const weft::view<float> planes = imagined(1, {two_to(20), two_to(20), 0}, {0, 0, 1});
+  const weft::view<float> each = imagined(2, {two_to(40)}, {0});
+  const weft::view<float> each_plane = imagined(2, {two_to(20), two_to(20)}, {0, 0});
+  const auto check = [&](const auto& args) {
+    CHECK(weft::detail::perform(on, args, purpose::measure) == 0);
+    weft::detail::perform(on, args, purpose::run);
+  };
+  check(weft::layer_norm_args{.input = rows, .output = rows});
+  check(weft::rms_norm_backward_args{.grad_output = rows, .input = rows, .save_invstd = each, .grad_input = rows});
+  check(weft::instance_norm_args{.input = planes, .output = planes});
+  check(weft::instance_norm_backward_args{.grad_output = planes,
+                                          .input = planes,
+                                          .save_mean = each_plane,
+                                          .save_invstd = each_plane,
+                                          .grad_input = planes});
+  check(weft::batch_norm_train_args{.input = channels, .output = channels});
+  check(weft::batch_norm_eval_args{.input = channels, .output = channels, .running_mean = each, .running_var = each});
+  for (const bool training : {true, false}) {
+    check(weft::batch_norm_backward_args{channels,
+                                         channels,
+                                         {},
+                                         each,
+                                         each,
+                                         each,
+                                         each,
+                                         channels,
+                                         {},
+                                         {},
+                                         training,
+                                         0,
+                                         1,
+                                         {},
+                                         {},
+                                         {},
+                                         weft::activation::silu});
+  }
+  CHECK(fake.launch_count == 0);
+}
+
+HOST_TEST("registered host memory is refused where the GPU has it at another address") {
+  const auto relu = [](std::int64_t shift) {
+    fake = {.host_memory_shift = shift};
+    const weft::view<float> x = imagined(1, {4}, {1});
+    perform(weft::gpu{}, weft::detail::relu_args{x, x}, purpose::run);
+  };
+  check_error(error_code::unreachable_memory, "cudaHostGetDevicePointer", [&] { relu(4096); });
+  CHECK(fake.launch_count == 0);
+  relu(0);
+  CHECK(fake.launch_count == 1);
 }

@@ -23,7 +23,6 @@ cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int 
                                                        {cudaDevAttrMaxSharedMemoryPerBlockOptin, 232'448},
                                                        {cudaDevAttrL2CacheSize, 50 << 20},
                                                        {cudaDevAttrComputeCapabilityMajor, 9},
-                                                       {cudaDevAttrCooperativeLaunch, 1},
                                                        {cudaDevAttrClusterLaunch, 1},
                                                        {cudaDevAttrMaxGridDimX, 2'147'483'647},
                                                        {cudaDevAttrMaxGridDimY, 65'535},
@@ -45,15 +44,16 @@ cudaError_t __wrap_cudaFuncSetAttribute(const void* /*kernel*/, cudaFuncAttribut
   return cudaSuccess;
 }
 
-cudaError_t __wrap_cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* /*pointer*/) {
-  attributes->type = cudaMemoryTypeDevice;
+cudaError_t __wrap_cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  attributes->type = fake.host_memory_shift ? cudaMemoryTypeHost : cudaMemoryTypeDevice;
+  attributes->devicePointer = static_cast<char*>(const_cast<void*>(pointer)) + fake.host_memory_shift.value_or(0);
   attributes->device = fake.current_device;
   return cudaSuccess;
 }
 
 cudaError_t __wrap_cudaOccupancyMaxActiveClusters(int* clusters, const void* /*kernel*/,
                                                   const cudaLaunchConfig_t* /*config*/) {
-  *clusters = fake.holds_teams ? 1024 : 0;
+  *clusters = fake.holds_clusters ? 1024 : 0;
   return cudaSuccess;
 }
 
@@ -62,12 +62,7 @@ cudaError_t __wrap_cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const v
   if (grid.x - 1 >= 2'147'483'647 || grid.y - 1 >= 65'535 || grid.z - 1 >= 65'535 || config->blockDim.x - 1 >= 1024 ||
       config->dynamicSmemBytes > 232'448)
     return cudaErrorInvalidConfiguration;
-  testing::seen_launch seen{kernel, config->stream, false, {}};
-  for (unsigned i = 0; i < config->numAttrs; ++i) {
-    const cudaLaunchAttributeID id = config->attrs[i].id;
-    if (id == cudaLaunchAttributeCooperative && fake.cooperative_status != cudaSuccess) return fake.cooperative_status;
-    seen.together = seen.together || id == cudaLaunchAttributeCooperative || id == cudaLaunchAttributeClusterDimension;
-  }
+  testing::seen_launch seen{kernel, config->stream, {}};
   if (fake.keeps_words) std::memcpy(seen.first_words.data(), parameters[1], sizeof seen.first_words);
   if (fake.launch_status == cudaSuccess) fake.launches.at(fake.launch_count++) = seen;
   return fake.launch_status;

@@ -6,22 +6,23 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace testing {
 
 struct seen_launch {
   const void* kernel;
   cudaStream_t stream;
-  bool together;
   std::array<std::uint64_t, 4> first_words;  ///< of its plan, if `fake_gpu::keeps_words`
 };
 
 struct fake_gpu {
   int current_device = 0;
-  bool holds_teams = true;
+  bool holds_clusters = true;
   bool keeps_words = false;
+  /// If set, all memory is registered host memory, which the GPU has this many bytes further on.
+  std::optional<std::int64_t> host_memory_shift{};
   cudaError_t launch_status = cudaSuccess;
-  cudaError_t cooperative_status = cudaSuccess;
   std::array<seen_launch, 16> launches{};
   std::size_t launch_count = 0;
 };

@@ -217,6 +217,53 @@ TEST_ON_BOTH("group and instance norm agree with finite differences") {
   i.check();
 }
 
+TEST_ON_BOTH("the activated calls take a slope, in every norm") {
+  const auto d = describer(on);
+  const weft_activation leaky = WEFT_ACTIVATION_LEAKY_RELU;
+  sample_call<On> b(on, {3, 4, 5}, {4, 1}, {4, 1}, {4});
+  sample_call<On> g(on, {3, 2, 2, 5}, {3, 2, 1, 1}, {2, 2, 1}, {3, 2});
+  sample_call<On> i(on, {3, 4, 5}, {3, 4, 1}, {4, 1}, {3, 4});
+  b.model.activation = g.model.activation = i.model.activation = weft::activation::leaky_relu;
+  run_both(on, BOTH_CALLS(activated_batch_norm_train), d(b.x), nullptr, d(b.weight), d(b.bias), nullptr, nullptr, 0.1,
+           1e-5, leaky, negative_slope, d(b.y), nullptr, d(b.mean), d(b.invstd));
+  run_both(on, BOTH_CALLS(activated_batch_norm_backward), d(b.dy), d(b.x), nullptr, nullptr, d(b.weight), d(b.bias),
+           nullptr, nullptr, d(b.mean), d(b.invstd), true, 1e-5, leaky, negative_slope, all_gradients, d(b.dx),
+           d(b.d_weight), d(b.d_bias), nullptr);
+  b.check();
+  run_both(on, BOTH_CALLS(activated_group_norm), d(g.x), d(g.weight), d(g.bias), 2, 1e-5, leaky, negative_slope, d(g.y),
+           d(g.mean), d(g.invstd));
+  run_both(on, BOTH_CALLS(activated_group_norm_backward), d(g.dy), d(g.x), d(g.weight), d(g.bias), d(g.mean),
+           d(g.invstd), 2, leaky, negative_slope, all_gradients, d(g.dx), d(g.d_weight), d(g.d_bias));
+  g.check();
+  run_both(on, BOTH_CALLS(activated_instance_norm), d(i.x), d(i.weight), d(i.bias), 1e-5, leaky, negative_slope, d(i.y),
+           d(i.mean), d(i.invstd));
+  run_both(on, BOTH_CALLS(activated_instance_norm_backward), d(i.dy), d(i.x), d(i.weight), d(i.bias), d(i.mean),
+           d(i.invstd), leaky, negative_slope, all_gradients, d(i.dx), d(i.d_weight), d(i.d_bias));
+  i.check();
+
+  const tensor<float> x(on, {2, 1}, {-7, 5}), mean(on, {1}, {1}), variance(on, {1}, {4});
+  run_both(on, BOTH_CALLS(activated_batch_norm_eval), d(x), nullptr, nullptr, nullptr, d(mean), d(variance), 0.0, leaky,
+           negative_slope, d(x));
+  check_equal(x.read(), {-1, 2});
+}
+
+TEST_ON_BOTH("a mask carries the signs from one C call to the next") {
+  const auto d = describer(on);
+  const split_batch batch({6}, 64, 49, 3);
+  const rank_tensors<__half> t(on, batch, 0, channels_last);
+  std::size_t bytes = 0;
+  require_success(weft_batch_norm_mask_bytes(d(t.y), &bytes));
+  const tensor<std::uint8_t> mask(on, dims{bytes});
+  run_both(on, BOTH_CALLS(activated_batch_norm_train), d(t.x), d(t.residual), d(t.weight), d(t.bias), d(t.running_mean),
+           d(t.running_var), split_batch::momentum, 1e-5, WEFT_ACTIVATION_RELU, 0.0, d(t.y), d(mask), d(t.mean),
+           d(t.invstd));
+  run_both(on, BOTH_CALLS(activated_batch_norm_backward), d(t.dy), d(t.x), nullptr, d(mask), d(t.weight), nullptr,
+           nullptr, nullptr, d(t.mean), d(t.invstd), true, 1e-5, WEFT_ACTIVATION_RELU, 0.0, all_gradients, d(t.dx),
+           d(t.d_weight), d(t.d_bias), d(t.d_residual));
+  t.check();
+  check_status(weft_batch_norm_mask_bytes(nullptr, &bytes), WEFT_NULL_ARGUMENT, "output is absent");
+}
+
 TEST_ON_BOTH("arithmetic broadcasts, in each dtype and any layout") {
   const auto d = describer(on);
   generator random(62);

@@ -80,7 +80,7 @@ HOST_TEST("where blocks cannot run together, a replay goes on as the op would ha
     const auto start = [&](const launch_request& request) { return launch(on, "test", {request}, {}, {}); };
     start({kernels});
     if (!start({kernels + 1, {}, 0, 2})) start({kernels + 3});
-    if (!start({kernels + 2, {}, 0, 0})) start({kernels + 3});
+    if (!start({kernels + 2, {}, 0, 4})) start({kernels + 3});
   });
   const auto check = [&](const fake_gpu& state, const std::vector<const void*>& expected) {
     fake = state;
@@ -88,22 +88,20 @@ HOST_TEST("where blocks cannot run together, a replay goes on as the op would ha
     CHECK(launched() == expected);
   };
   check({}, {kernels, kernels + 1, kernels + 2});
-  check({.cooperative_status = cudaErrorCooperativeLaunchTooLarge}, {kernels, kernels + 1, kernels + 3});
-  check({.holds_teams = false}, {kernels, kernels + 3, kernels + 3});
+  check({.holds_clusters = false}, {kernels, kernels + 3, kernels + 3});
 }
 
 HOST_TEST("the first call launches nothing, and the second launches the C++ op's kernels and allocates nothing") {
   const large_batch_norm norm;
   CHECK(launched().empty());
-  for (const bool holds_teams : {true, false}) {
-    fake.holds_teams = holds_teams;
+  for (const bool holds_clusters : {true, false}) {
+    fake.holds_clusters = holds_clusters;
     const std::int64_t before = allocations();
     const weft_status status = norm.run(norm.call.bytes);
     const std::int64_t after = allocations();
     require_success(status);
     CHECK(before > 0);
     CHECK(after == before);
-    CHECK(fake.launches[0].together == holds_teams);
     CHECK(fake.launches[0].stream == norm.stream);
     const std::vector<const void*> replayed = launched();
     CHECK(replayed == norm.launched_by_cpp());
@@ -129,12 +127,12 @@ HOST_TEST("a shape that comes again, in other memory, is not planned again, and 
 
 HOST_TEST("an override picks the plan of a normalize for as long as it lives") {
   const large_batch_norm norm;
-  REQUIRE(norm.launched_by_cpp().size() == 1);
+  const std::vector<const void*> usual = norm.launched_by_cpp();
   {
     const plan_override two_passes([](auto /*options*/) { return nullptr; });
-    CHECK(norm.launched_by_cpp().size() > 1);
+    CHECK(norm.launched_by_cpp().back() != usual.back());
   }
-  CHECK(norm.launched_by_cpp().size() == 1);
+  CHECK(norm.launched_by_cpp() == usual);
 }
 
 HOST_TEST("any layout can be planned and replayed, with tiles and their long parameters too") {

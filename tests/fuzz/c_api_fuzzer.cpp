@@ -38,8 +38,13 @@ class c_call {
   const weft_tensor* small(const numbers& shape) {
     return tensor(shape, type_ == WEFT_FLOAT64 || from_.below(2) == 1 ? type_ : WEFT_FLOAT32);
   }
-  weft_activation activation(int supported) {
-    return static_cast<weft_activation>(from_.mostly(std::int64_t{from_.below(2)} * supported));
+  weft_activation activation() {
+    return static_cast<weft_activation>(from_.mostly(from_.below(2) == 0 ? 1 : from_.below(7)));
+  }
+  const weft_tensor* signs_of(const weft_tensor* output) {
+    std::size_t bytes = 0;
+    if (from_.below(2) == 0 || weft_batch_norm_mask_bytes(output, &bytes) != WEFT_SUCCESS) return nullptr;
+    return tensor({static_cast<std::int64_t>(bytes)}, WEFT_UINT8);
   }
 
   template <class First, class Second, class... Arguments>
@@ -95,19 +100,32 @@ class c_call {
   void batch_norm() {
     const auto each = [&] { return small({shape_[1]}); };
     const bool training = from_.below(2) == 0;
-    switch (from_.below(4)) {
+    switch (from_.below(7)) {
+      case 4: {
+        const weft_tensor* const output = whole();
+        return CHECK_OP(activated_batch_norm_train, whole(), maybe_whole(), each(), each(), each(), each(),
+                        from_.real(), from_.real(), activation(), from_.real(), output, signs_of(output), each(),
+                        each());
+      }
+      case 5:
+        return CHECK_OP(activated_batch_norm_eval, whole(), maybe_whole(), each(), each(), each(), each(), from_.real(),
+                        activation(), from_.real(), whole());
+      case 6:
+        return CHECK_OP(activated_batch_norm_backward, whole(), whole(), maybe_whole(), signs_of(whole()), each(),
+                        each(), each(), each(), each(), each(), training, from_.real(), activation(), from_.real(),
+                        mask_.data(), whole(), each(), each(), maybe_whole());
       case 0:
         return CHECK_OP(batch_norm_train, whole(), maybe_whole(), each(), each(), each(), each(), from_.real(),
-                        from_.real(), activation(1), whole(), each(), each());
+                        from_.real(), activation(), whole(), each(), each());
       case 1:
         return CHECK_OP(batch_norm_eval, whole(), maybe_whole(), each(), each(), each(), each(), from_.real(),
-                        activation(1), whole());
+                        activation(), whole());
       case 2:
         return CHECK_OP(batch_norm_backward, whole(), whole(), each(), each(), each(), each(), each(), training,
                         from_.real(), mask_.data(), whole(), each(), each());
       default:
         return CHECK_OP(fused_batch_norm_backward, whole(), whole(), maybe_whole(), each(), each(), each(), each(),
-                        each(), each(), training, from_.real(), activation(1), mask_.data(), whole(), each(), each(),
+                        each(), each(), training, from_.real(), activation(), mask_.data(), whole(), each(), each(),
                         maybe_whole());
     }
   }
@@ -148,12 +166,24 @@ class c_call {
     const std::int64_t groups = op < 2 ? from_.mostly(std::int64_t{1} << from_.below(6)) : shape_[1];
     const auto each = [&] { return small({shape_[1]}); };
     const auto saved = [&] { return small({shape_[0], groups}); };
-    switch (op) {
+    switch (op + 4 * from_.below(2)) {
+      case 4:
+        return CHECK_OP(activated_group_norm, whole(), each(), each(), groups, from_.real(), activation(), from_.real(),
+                        whole(), saved(), saved());
+      case 5:
+        return CHECK_OP(activated_group_norm_backward, whole(), whole(), each(), each(), saved(), saved(), groups,
+                        activation(), from_.real(), mask_.data(), whole(), each(), each());
+      case 6:
+        return CHECK_OP(activated_instance_norm, whole(), each(), each(), from_.real(), activation(), from_.real(),
+                        whole(), saved(), saved());
+      case 7:
+        return CHECK_OP(activated_instance_norm_backward, whole(), whole(), each(), each(), saved(), saved(),
+                        activation(), from_.real(), mask_.data(), whole(), each(), each());
       case 0:
-        return CHECK_OP(group_norm, whole(), each(), each(), groups, from_.real(), activation(2), whole(), saved(),
+        return CHECK_OP(group_norm, whole(), each(), each(), groups, from_.real(), activation(), whole(), saved(),
                         saved());
       case 1:
-        return CHECK_OP(group_norm_backward, whole(), whole(), each(), each(), saved(), saved(), groups, activation(2),
+        return CHECK_OP(group_norm_backward, whole(), whole(), each(), each(), saved(), saved(), groups, activation(),
                         mask_.data(), whole(), each(), each());
       case 2:
         return CHECK_OP(instance_norm, whole(), each(), each(), from_.real(), whole(), saved(), saved());
@@ -176,7 +206,7 @@ class c_call {
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const stopwatch timed;
   source from(data, size);
-  testing::fake = {.holds_teams = from.below(4) < 3};
+  testing::fake = {.holds_clusters = from.below(4) < 3};
   c_call(from).make();
   return 0;
 }

@@ -24,8 +24,16 @@ struct planned_normalize {
   planned_normalize(const placement& place, const dims& axes, const machine& on,
                     const std::optional<dims>& total = {}) {
     const bound_normalize call(place, axes, total);
-    const resident_kernels kernels{half_width,        1,    state_bytes,     group_input_bytes,
-                                   coefficient_bytes, 1024, on.architecture, total ? cell_size : 0};
+    const resident_kernels kernels{half_width,
+                                   1,
+                                   state_bytes,
+                                   group_input_bytes,
+                                   coefficient_bytes,
+                                   1024,
+                                   on.architecture,
+                                   total ? cell_size : 0,
+                                   0,
+                                   !total};
     slabs = plan_slabs(call.work, call.counts, kernels, on.facts, false);
     text = slabs ? explain(call.work, slabs->plan) : explain_two_passes(call.work);
   }
@@ -81,11 +89,13 @@ void check_fits(const resident_plan& plan, const machine& on) {
   CHECK(plan.owned_groups * plan.team_mergers <= threads);
   CHECK(plan.owned_groups * plan.team.value >= plan.slab_groups);
   CHECK((plan.kept == plan.batches || plan.kept > tuning::resident_ahead));
+  CHECK(plan.in_attic <= std::min(plan.batches - plan.kept, tuning::attic_batches(1)));
+  CHECK((plan.in_attic == 0 || (plan.crosswise && threads <= tuning::attic_threads)));
   CHECK((plan.joined_by != teamwork::cluster || on.architecture >= 90));
   if (plan.joined_by != teamwork::grid) return;
   const std::int64_t sharing = (blocks + on.facts.multiprocessors - 1) / on.facts.multiprocessors;
   CHECK(sharing * (plan.shared_bytes + 1024) <= on.facts.shared_bytes_per_sm);
-  CHECK(sharing * threads <= (plan.crosswise ? 512 : 1024));
+  CHECK(sharing * threads <= (plan.in_attic > 0 ? 256 : (plan.crosswise ? 512 : 1024)));
 }
 
 /// Each array in shared memory ends before the next begins, and the last letter lies within the scratch memory.
@@ -95,7 +105,7 @@ void check_memory(const resident_plan& plan) {
   CHECK(plan.warp_bytes >= ring_rows * tuning::warp * tuning::vector_bytes);
   if (plan.crosswise) CHECK(plan.warp_bytes >= tuning::warp * half_width * place_bytes(state_bytes));
   CHECK(warps * plan.warp_bytes <= plan.warp_states_offset);
-  CHECK(plan.warp_states_offset + warps * state_bytes <= plan.block_states_offset);
+  CHECK(plan.warp_states_offset + warps * state_bytes <= plan.seat_notes_offset);
   const int block_states = plan.joined_by == teamwork::cluster ? plan.slab_groups : 0;
   CHECK(plan.block_states_offset + block_states * state_bytes <= plan.group_inputs_offset);
   CHECK(plan.group_inputs_offset + plan.owned_groups * group_input_bytes <= plan.coefficients_offset);
@@ -103,9 +113,11 @@ void check_memory(const resident_plan& plan) {
   const int last_place = plan.crosswise ? last + last / half_width : last;
   CHECK(plan.coefficients_offset + (last_place + 1) * coefficient_bytes <= plan.shared_bytes);
   if (plan.joined_by != teamwork::grid) return;
+  CHECK(plan.seat_notes_offset + sizeof(seat_notes) <= plan.block_states_offset);
+  CHECK(sizeof(unsigned) * plan.teams * plan.seat_words() <= plan.mailboxes);
   const std::int64_t words =
       letter_words(coefficient_bytes) + plan.state_places() * plan.team.value * letter_words(state_bytes);
-  CHECK(words * plan.teams * plan.slab_groups * sizeof(std::uint64_t) <= plan.scratch_bytes);
+  CHECK(plan.mailboxes + words * plan.teams * plan.slab_groups * sizeof(std::uint64_t) <= plan.scratch_bytes);
 }
 
 }  // namespace
@@ -163,7 +175,7 @@ HOST_TEST("group norm's elements each reach the total of their channel, in one p
   CHECK(plans.find("in columns") != std::string::npos);
 }
 
-HOST_TEST("a large batch norm takes one kernel and little scratch in both layouts, with planes of any size") {
+HOST_TEST("a large batch norm takes one pass and little scratch in both layouts, with planes of any size") {
   for (const std::int64_t side : {7, 13, 14, 55, 56}) {
     const dims shape{96, 448, side, side};
     for (const placement& place : {row_major(shape), channels_last(shape)}) {

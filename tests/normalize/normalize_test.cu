@@ -162,6 +162,14 @@ TEST_ON_BOTH("normalize takes argmax as its reducer, and needs no group step") {
   check_equal(hot.read(), {0, 1, 0, 1, 0, 0});
 }
 
+TEST_ON_BOTH("a normalize of any number of empty groups, with no output for them, needs no time and no memory") {
+  const weft::dims shape{std::int64_t{1} << 40, 0};
+  const weft::view<bool> hot{nullptr, shape};
+  const auto first = weft::summarize(weft::sum{}, {1}, weft::view<float>{nullptr, shape});
+  CHECK(weft::normalize_scratch_bytes(on, hot, first, weft::per_element(weft::plus{})) == 0);
+  CHECK_NOTHROW(weft::normalize(on, hot, first, weft::per_element(weft::plus{})));
+}
+
 TEST_ON_BOTH("normalize widens fp16 to fp32, through group inputs and coefficients of a class") {
   for (const placement& place : {row_major({8, 24}), row_major({8, 23}), channels_last({24, 8, 1})}) {
     const std::int64_t size = size_of(place.shape);

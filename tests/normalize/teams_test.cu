@@ -7,7 +7,7 @@ using namespace testing;
 
 namespace {
 
-/// These get a cluster, and a cooperative grid in rows and in columns.
+/// These get a cluster, and teams of the grid in rows and in columns.
 std::vector<placement> shared_layouts() {
   return {row_major({16, 20, 32, 32}), row_major({16, 2, 256, 256}), channels_last({32, 64, 32, 32})};
 }

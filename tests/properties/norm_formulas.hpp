@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cmath>
-#include <weft/activation.hpp>
 
+#include "../support/activations.hpp"
 #include "trial.hpp"
 
 namespace testing {
@@ -40,9 +40,7 @@ struct norm_formulas {
   [[nodiscard]] expectation forward(const values& residual) const {
     expectation y;
     for (std::size_t i = 0; i < x.size(); ++i) {
-      double value = affine(i) + (residual.empty() ? 0 : residual[i]);
-      if (activation == weft::activation::relu) value = std::max(value, 0.0);
-      y.results.push_back(activation == weft::activation::silu ? value / (1 + std::exp(-value)) : value);
+      y.results.push_back(activated(activation, affine(i) + (residual.empty() ? 0 : residual[i])));
       y.scales.push_back((invstd.results[group[i]] + 2 * std::abs(normalized(i))) * std::abs(weight[channel[i]]) + 4);
     }
     return y;
@@ -63,7 +61,8 @@ struct norm_formulas {
     expectation plain{values(groups), values(groups)};
     expectation correlated = plain;
     for (std::size_t i = 0; i < x.size(); ++i) {
-      const double passed = dy[i] * slope(y.empty() ? affine(i) : y[i]);
+      const double passed =
+          dy[i] * slope_of(activation, y.empty() || activation != weft::activation::relu ? affine(i) : y[i]);
       const double share = own ? weight[channel[i]] / count() : 0;
       found.residual.results.push_back(passed);
       add(found.bias, channel[i], passed, dy[i]);
@@ -80,13 +79,6 @@ struct norm_formulas {
           invstd.results[g] * (std::abs(dy[i] * w) + plain.scales[g] + std::abs(normalized(i)) * correlated.scales[g]));
     }
     return found;
-  }
-
- private:
-  [[nodiscard]] double slope(double at) const {
-    if (activation != weft::activation::silu) return activation == weft::activation::relu && at <= 0 ? 0 : 1;
-    const double gate = 1 / (1 + std::exp(-at));
-    return gate + at * gate * (1 - gate);
   }
 };
 

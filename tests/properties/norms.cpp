@@ -1,4 +1,4 @@
-// Random norms. Statistics that are given are short binary fractions, so that ReLU's sign is beyond doubt.
+// Random norms. Statistics that are given are short binary fractions, so that the side of a kink is beyond doubt.
 #include <numeric>
 #include <tuple>
 #include <weft/sync_batch_norm.hpp>
@@ -33,6 +33,8 @@ struct norm_case {
   any_view weight{}, bias{};
   bool staged = false;
 
+  [[nodiscard]] bool may_add() const { return f.activation <= activation::relu; }
+  void choose_activation() { f.activation = all_activations[t.number(0, t.one_in(2) ? 1 : 6)]; }
   [[nodiscard]] dtype vector_type() const { return t.one_in(3) ? type : full; }
   [[nodiscard]] dtype saved_type() const { return staged ? full : vector_type(); }
 
@@ -92,7 +94,7 @@ struct norm_case {
 
 void train(norm_case& c, std::int64_t axis) {
   trial& t = c.t;
-  const known_tensor residual = t.one_in(3) ? t.input("residual", c.type, c.shape) : known_tensor{};
+  const known_tensor residual = c.may_add() && t.one_in(3) ? t.input("residual", c.type, c.shape) : known_tensor{};
   c.f.find_statistics(c.eps);
   weft::batch_norm_train_args args{.input = c.x.view,
                                    .output = t.output("y", c.type, c.shape, c.f.forward(residual.data), c.x),
@@ -102,7 +104,8 @@ void train(norm_case& c, std::int64_t axis) {
                                    .eps = c.eps,
                                    .channel_axis = axis,
                                    .residual = residual.view,
-                                   .activation = c.f.activation};
+                                   .activation = c.f.activation,
+                                   .negative_slope = negative_slope};
   c.save(args);
   const auto running = [&](const char* name, const values& batch, double factor) {
     const known_tensor old =
@@ -130,19 +133,21 @@ void train(norm_case& c, std::int64_t axis) {
 }
 
 void evaluate(norm_case& c, std::int64_t axis) {
-  const known_tensor residual = c.t.one_in(3) ? c.t.input("residual", c.type, c.shape) : known_tensor{};
+  const known_tensor residual = c.may_add() && c.t.one_in(3) ? c.t.input("residual", c.type, c.shape) : known_tensor{};
   const auto [mean, variance] = c.given_statistics(true);
-  c.performs(
-      weft::batch_norm_eval_args{.input = c.x.view,
-                                 .output = c.t.output("y", c.type, c.shape, {c.f.forward(residual.data).results}, c.x),
-                                 .weight = c.weight,
-                                 .bias = c.bias,
-                                 .running_mean = mean,
-                                 .running_var = variance,
-                                 .eps = given_eps,
-                                 .channel_axis = axis,
-                                 .residual = residual.view,
-                                 .activation = c.f.activation});
+  expectation y = c.f.forward(residual.data);
+  if (c.may_add()) y.scales = {};  // Then every step is exact.
+  c.performs(weft::batch_norm_eval_args{.input = c.x.view,
+                                        .output = c.t.output("y", c.type, c.shape, y, c.x),
+                                        .weight = c.weight,
+                                        .bias = c.bias,
+                                        .running_mean = mean,
+                                        .running_var = variance,
+                                        .eps = given_eps,
+                                        .channel_axis = axis,
+                                        .residual = residual.view,
+                                        .activation = c.f.activation,
+                                        .negative_slope = negative_slope});
 }
 
 void differentiate(norm_case& c, std::int64_t axis) {
@@ -158,12 +163,14 @@ void differentiate(norm_case& c, std::int64_t axis) {
                                       .channel_axis = axis,
                                       .bias = c.bias,
                                       .output = y.view,
-                                      .activation = c.f.activation};
+                                      .activation = c.f.activation,
+                                      .negative_slope = negative_slope};
   std::tie(training ? args.save_mean : args.running_mean, training ? args.save_invstd : args.running_var) =
       c.given_statistics(!training);
   const norm_formulas::gradients found = c.f.backward(dy.data, y.data, training);
   c.want(args, dy, found);
-  if (y.view && !t.one_in(4)) args.grad_residual = t.output("grad_residual", c.type, c.shape, found.residual, y);
+  if (y.view && c.may_add() && !t.one_in(4))
+    args.grad_residual = t.output("grad_residual", c.type, c.shape, found.residual, y);
   if (!c.staged) return c.performs(args);
   t.calls([args, local = c.message()]<class On>(const On& on, purpose aim) {
     if constexpr (std::is_same_v<On, weft::gpu>) {
@@ -244,16 +251,15 @@ void over_channels(trial& t) {
   for (std::size_t i = 0; i < c.f.group.size(); ++i)
     c.f.group[i] = c.f.group[i] * groups + c.f.channel[i] / (channels / groups);
   t.description += (by_instance ? ", instance norm on axis " : ", group norm on axis ") + std::to_string(axis);
-  if (by_instance) {
-    return either_way<weft::instance_norm_args, weft::instance_norm_backward_args>(
-        c, [&](auto& args) { args.channel_axis = axis; });
-  }
-  c.f.activation = t.one_of({activation::none, activation::silu});
-  either_way<weft::group_norm_args, weft::group_norm_backward_args>(c, [&](auto& args) {
-    args.groups = groups;
+  c.choose_activation();
+  const auto adjust = [&](auto& args) {
+    if constexpr (requires { args.groups; }) args.groups = groups;
     args.channel_axis = axis;
     args.activation = c.f.activation;
-  });
+    args.negative_slope = negative_slope;
+  };
+  if (by_instance) return either_way<weft::instance_norm_args, weft::instance_norm_backward_args>(c, adjust);
+  either_way<weft::group_norm_args, weft::group_norm_backward_args>(c, adjust);
 }
 
 }  // namespace
@@ -263,7 +269,7 @@ void any_batch_norm(trial& t) {
   const std::int64_t axis = t.one_in(3) ? t.number(0, c.shape.size() - 1) : 1;
   c.weight_shape = c.statistics_shape = {c.shape[axis]};
   c.f.group = c.f.channel = positions_in(c.shape, only_axis(c.shape, axis));
-  c.f.activation = t.one_of({activation::none, activation::relu});
+  c.choose_activation();
   c.make_weights(true);
   const auto step = c.f.count() == 1 ? evaluate : t.one_of({train, train, evaluate, differentiate, differentiate});
   c.staged = step != evaluate && t.one_in(4);

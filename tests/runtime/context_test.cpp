@@ -25,7 +25,7 @@ CUcontext current_context() {
   return context;
 }
 
-/// These take large shared memory, large clusters and cooperative grids, whose set-up each context needs.
+/// These take large shared memory, whose set-up each context needs, and clusters and other teams.
 void check_norms(const weft::gpu& on = {}) {
   for (const placement& place :
        {row_major({16, 20, 32, 32}), row_major({4, 1, 256, 256}), row_major({8, 8, 256, 256}),

@@ -16,8 +16,7 @@ norm_model::result norm_model::forward() const {
   for (std::size_t i = 0; i < x.size(); ++i) {
     double y = (x[i] - found.mean[group[i]]) * found.invstd[group[i]] * weight[channel[i]] + bias[channel[i]];
     if (!residual.empty()) y += residual[i];
-    if (activation == weft::activation::relu && y < 0) y = 0;
-    found.y.push_back(activation == weft::activation::silu ? y / (1 + std::exp(-y)) : y);
+    found.y.push_back(activated(activation, y));
   }
   return found;
 }

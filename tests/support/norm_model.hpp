@@ -1,8 +1,7 @@
 // Any norm as a plain fp64 loop, and its gradients by finite differences.
 #pragma once
 
-#include <weft/activation.hpp>
-
+#include "activations.hpp"
 #include "layouts.hpp"
 #include "testing.hpp"
 

@@ -30,7 +30,6 @@ constexpr machine machine_of(int architecture, int multiprocessors, int shared_b
            .shared_bytes_per_sm = shared_bytes,
            .shared_bytes_per_block = architecture >= 80 ? shared_bytes - 1024 : shared_bytes,
            .l2_bytes = multiprocessors * 400'000,
-           .has_cooperative_launch = true,
            .grid = grid,
            .bytes_per_ns = multiprocessors * 25.0}};
 }

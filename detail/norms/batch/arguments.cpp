@@ -1,8 +1,10 @@
 #include "arguments.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "../../support/message.hpp"
+#include "mask.hpp"
 
 namespace weft::detail {
 
@@ -17,12 +19,13 @@ batch_arguments::batch_arguments(const char* op, batch_part part, const Args& ar
     geometry_.other_axes.push_back(axis);
     geometry_.count *= args.input.extent(axis);
   }
-  allow(args.activation, activation::relu);
+  check_activation(args.activation, args.negative_slope);
   vector({"weight", args.weight});
   vector({"bias", args.bias});
   if constexpr (requires { args.residual; }) {
     tensor({"output", args.output}, need::required);
     tensor({"residual", args.residual}, need::optional);
+    allow_residual({"residual", args.residual}, args.activation);
   }
 }
 
@@ -31,6 +34,11 @@ batch_arguments::batch_arguments(const char* op, const batch_norm_train_args& ar
   vectors({"running_mean", args.running_mean}, {"running_var", args.running_var}, need::optional);
   vectors({"save_mean", args.save_mean}, {"save_invstd", args.save_invstd},
           part == batch_part::whole ? need::optional : need::required);
+  if (args.mask && std::cmp_not_equal(args.mask.size(), batch_norm_mask_bytes(args.output))) {
+    fail(error_code::bad_shape, op, "mask has shape ", args.mask.shape(), ", but batch_norm_mask_bytes(output) is ",
+         batch_norm_mask_bytes(args.output));
+  }
+  mask({"mask", args.mask}, args.activation, args.input.shape());
   need_variance(args.input);
   if (!std::isfinite(args.momentum)) {
     fail(error_code::invalid_argument, op, "momentum is ", args.momentum, ", but must be finite");
@@ -53,7 +61,9 @@ batch_arguments::batch_arguments(const char* op, const batch_norm_backward_args&
   vectors({"save_mean", args.save_mean}, {"save_invstd", args.save_invstd},
           args.training ? need::required : need::optional);
   tensor({"output", args.output},
-         args.grad_residual && args.activation == activation::relu ? need::required : need::optional);
+         args.grad_residual && args.activation == activation::relu && !args.mask ? need::required : need::optional);
+  mask({"mask", args.mask}, args.activation, args.input.shape());
+  allow_residual({"grad_residual", args.grad_residual}, args.activation);
   tensor({"grad_input", args.grad_input}, need::optional);
   tensor({"grad_residual", args.grad_residual}, need::optional);
   vector({"grad_weight", args.grad_weight});
@@ -70,6 +80,28 @@ void batch_arguments::vector(const argument& one) { parameter(one, {geometry_.ch
 
 void batch_arguments::vectors(const argument& first, const argument& second, need wanted) {
   pair(first, second, {geometry_.channels}, role_of(first), wanted);
+}
+
+void batch_arguments::mask(const argument& one, activation last, const dims& shape) {
+  if (!one.view) return;
+  if (last != activation::relu)
+    fail(error_code::invalid_argument, op(), "mask is given, but the activation is not relu");
+  if (one.view.dtype() != dtype::uint8)
+    fail(error_code::bad_dtype, op(), "mask has dtype ", one.view.dtype(), ", not uint8");
+  if (one.view.rank() != 1 || (one.view.size() > 0 && one.view.stride(0) != 1)) {
+    fail(error_code::bad_shape, op(), "mask has shape ", one.view.shape(), " and strides ", one.view.strides(),
+         ", but must be one row of adjacent bytes");
+  }
+  if (!is_mask_length(shape, one.view.size())) {
+    fail(error_code::bad_shape, op(), "mask has ", one.view.size(),
+         " bytes, which is not batch_norm_mask_bytes of an output with shape ", shape);
+  }
+  add(one, operand_role::scratch);
+}
+
+void batch_arguments::allow_residual(const argument& one, activation last) const {
+  if (!one.view || last == activation::none || last == activation::relu) return;
+  fail(error_code::invalid_argument, op(), one.name, " is given, so the activation must be none or relu");
 }
 
 void batch_arguments::need_variance(const any_const_view& input) const {

@@ -27,6 +27,8 @@ class batch_arguments : public argument_list {
   [[nodiscard]] operand_role role_of(const argument& one) const;
   void vector(const argument& one);
   void vectors(const argument& first, const argument& second, need wanted);
+  void mask(const argument& one, activation last, const dims& shape);
+  void allow_residual(const argument& one, activation last) const;
   void need_variance(const any_const_view& input) const;
 
   batch_part part_;

@@ -25,7 +25,8 @@ enum class spread : bool { variance, inverse_deviation };
 
 template <class On>
 std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm_eval_args& args,
-                           const channel_geometry& geometry, spread given = spread::variance);
+                           const channel_geometry& geometry, spread given = spread::variance,
+                           const any_view& mask = {});
 
 template <class On>
 std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm_backward_args& args,

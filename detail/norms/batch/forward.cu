@@ -1,6 +1,8 @@
 // Batch norm in training and in eval.
+#include "../activations.hpp"
 #include "../dtypes.hpp"
 #include "by_terms.cuh"
+#include "mask.hpp"
 #include "terms.hpp"
 
 namespace weft::detail {
@@ -36,17 +38,40 @@ struct terms_from_statistics {
   }
 };
 
-template <class Real>
+template <class Real, class Activation>
 struct apply_affine {
-  Real floor;  ///< 0 with ReLU, and minus infinity without. NaN passes either
+  Activation last;
 
-  explicit apply_affine(activation last) : floor(last == activation::relu ? 0 : lowest<Real>) {}
+  WEFT_HOST_DEVICE Real operator()(const affine_terms<Real>& terms, Real x) const { return last.of(terms.of(x)); }
+};
 
-  template <class... Residual>
-  WEFT_HOST_DEVICE Real operator()(const affine_terms<Real>& terms, Real x, Residual... residual) const {
-    return extreme<Real, true>{}.merge((terms.of(x) + ... + residual), floor);
+template <class Real>
+struct add_and_mark {
+  Real floor;  ///< 0 with ReLU, and minus infinity without
+  Real faint;  ///< the most that is stored as 0
+  bool adds;
+
+  template <class Bit>
+  WEFT_HOST_DEVICE Real operator()(const affine_terms<Real>& terms, Real x, Real residual, const Bit& passes) const {
+    const Real z = adds ? terms.of(x) + residual : terms.of(x);
+    passes.put(!(z <= faint));
+    return at_least(z, floor);
   }
 };
+
+/// Returns `run(element functor, its inputs after x...)`. Where there is a mask and no residual, x stands in for that.
+template <class T, class Args, class Run>
+std::size_t with_last_step(const Args& args, const any_view& mask, const channel_geometry& geometry, const Run& run) {
+  using real = widened<T>;
+  if (!args.residual && !mask) {
+    return run(choose_activation<real>(args.activation, args.negative_slope,
+                                       []<class A>(const A& last) { return apply_affine<real, A>{last}; }));
+  }
+  const real faint = std::is_same_v<T, __half> ? 0x1p-25F : (std::is_same_v<T, __nv_bfloat16> ? 0x1p-134F : 0);
+  return run(add_and_mark<real>{floored<real>(args.activation).floor, faint, args.residual.has_value()},
+             (args.residual ? args.residual : args.input).template as<T>(),
+             mask_as<bits_written>(mask, args.input.shape(), geometry.axis));
+}
 
 template <class On>
 std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm_train_args& args,
@@ -62,17 +87,15 @@ std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm
                   finish_training<real>{static_cast<real>(args.eps), static_cast<real>(count / (count - 1))},
                   read_as<real>(args.weight, 1), read_as<real>(args.bias), read_as<real>(args.running_mean),
                   read_as<real>(args.running_var), read_as<real>(momentum, static_cast<real>(args.momentum)));
-    const auto run = [&](const auto&... residual) {
-      return call_normalize(on, wanted, outs(args.output.as<T>()), summary, finish,
-                            per_element(apply_affine<real>(args.activation), residual...));
-    };
-    return args.residual ? run(args.residual.as<T>()) : run();
+    return with_last_step<T>(args, args.mask, geometry, [&](const auto&... last) {
+      return call_normalize(on, wanted, outs(args.output.as<T>()), summary, finish, per_element(last...));
+    });
   });
 }
 
 template <class On>
 std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm_eval_args& args,
-                           const channel_geometry& geometry, spread given) {
+                           const channel_geometry& geometry, spread given, const any_view& mask) {
   return for_dtype(args.input.dtype(), [&]<class T>() {
     using real = widened<T>;
     const auto step_into = [&](const view<affine_terms<real>>& terms) {
@@ -80,11 +103,10 @@ std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm
                        read_as<real>(args.running_mean), read_as<real>(args.running_var), read_as<real>(args.weight, 1),
                        read_as<real>(args.bias));
     };
-    const auto run = [&](const auto&... residual) {
-      return map_by_terms<affine_terms<real>>(on, wanted, geometry, step_into, args.output.as<T>(),
-                                              apply_affine<real>(args.activation), args.input.as<T>(), residual...);
-    };
-    return args.residual ? run(args.residual.as<T>()) : run();
+    return with_last_step<T>(args, mask, geometry, [&](const auto& f, const auto&... more) {
+      return map_by_terms<affine_terms<real>>(on, wanted, geometry, step_into, args.output.as<T>(), f,
+                                              args.input.as<T>(), more...);
+    });
   });
 }
 
@@ -92,7 +114,7 @@ std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm
   template std::size_t run_batch_norm(const On&, const request&, const batch_norm_train_args&,                         \
                                       const channel_geometry&, const any_const_view&);                                 \
   template std::size_t run_batch_norm(const On&, const request&, const batch_norm_eval_args&, const channel_geometry&, \
-                                      spread)
+                                      spread, const any_view&)
 
 WEFT_DETAIL_INSTANTIATE_FORWARD(gpu);
 WEFT_DETAIL_INSTANTIATE_FORWARD(host);

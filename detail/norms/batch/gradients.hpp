@@ -14,11 +14,21 @@ struct open_gate {
   }
 };
 
-/// ReLU, whose sign is found again.
+/// An activation whose input is found again.
+template <class Activation>
 struct recomputed_gate {
+  Activation last;
+
   template <class Real>
   WEFT_HOST_DEVICE Real operator()(const affine_terms<Real>& terms, Real dy, Real x) const {
-    return terms.of(x) <= 0 ? 0 : dy;
+    return last.gradient(terms.of(x), dy);
+  }
+};
+
+struct masked_gate {
+  template <class Real>
+  WEFT_HOST_DEVICE Real operator()(const affine_terms<Real>& /*terms*/, Real dy, Real /*x*/, bool passes) const {
+    return passes ? dy : 0;
   }
 };
 
@@ -37,25 +47,38 @@ struct gradient_totals {
   Real dy, dy_centered_x;
 };
 
-/// It has a step for each gate, which takes what that needs of the channel.
-template <class Real, class Gate>
+template <class Real>
 struct gradient_sums {
   using state = gradient_totals<Real>;
-  Gate gate;
 
   [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {}; }
-  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, Real mean, Real dy, Real x) const {
-    return {s.dy + dy, s.dy_centered_x + dy * (x - mean)};
-  }
-  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, Real mean, Real dy, Real x, Real y) const {
-    return step(s, mean, gate(affine_terms<Real>{}, dy, x, y), x);
-  }
-  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, Real mean, Real invstd, Real weight, Real bias, Real dy,
-                                            Real x) const {
-    return step(s, mean, gate(affine_terms<Real>{mean, weight * invstd, bias}, dy, x), x);
-  }
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, state one) const { return merge(s, one); }
   [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
     return {a.dy + b.dy, a.dy_centered_x + b.dy_centered_x};
+  }
+};
+
+/// An element's part of the sums. Only a gate that finds the activation's input again needs more than the mean.
+template <class Real, class Gate>
+struct gradient_part {
+  Gate gate;
+
+  template <class... Saved>
+    requires(sizeof...(Saved) < 2)
+  WEFT_HOST_DEVICE gradient_totals<Real> operator()(Real mean, Real dy, Real x, Saved... saved) const {
+    return of({mean, 0, 0}, dy, x, saved...);
+  }
+  WEFT_HOST_DEVICE gradient_totals<Real> operator()(Real mean, Real invstd, Real weight, Real bias, Real dy,
+                                                    Real x) const {
+    return of({mean, weight * invstd, bias}, dy, x);
+  }
+
+ private:
+  template <class... Saved>
+  [[nodiscard]] WEFT_HOST_DEVICE gradient_totals<Real> of(const affine_terms<Real>& terms, Real dy, Real x,
+                                                          Saved... saved) const {
+    dy = gate(terms, dy, x, saved...);
+    return {dy, dy * (x - terms.center)};
   }
 };
 
@@ -91,25 +114,26 @@ struct input_gradient {
   Gate gate;
   bool training;
 
-  template <class... Output>
-  WEFT_HOST_DEVICE Real operator()(const gradient_terms<Real>& terms, Real dy, Real x, Output... y) const {
-    dy = gate(terms.forward, dy, x, y...);
+  template <class... Saved>
+  WEFT_HOST_DEVICE Real operator()(const gradient_terms<Real>& terms, Real dy, Real x, Saved... saved) const {
+    dy = gate(terms.forward, dy, x, saved...);
     return (training ? dy - terms.mean_dy - (x - terms.forward.center) * terms.slope : dy) * terms.forward.scale;
   }
 };
 
 /// If only one of the two is wanted, both outputs are that one, and both members its gradient.
-template <class Real>
+template <class Real, class Gate>
 struct both_gradients {
-  input_gradient<Real, saved_gate> of_input;
+  input_gradient<Real, Gate> of_input;
   bool wants_input, wants_residual;
 
   struct result {
     Real input, residual;
   };
 
-  WEFT_HOST_DEVICE result operator()(const gradient_terms<Real>& terms, Real dy, Real x, Real y) const {
-    const result each{of_input(terms, dy, x, y), of_input.gate(terms.forward, dy, x, y)};
+  template <class Saved>
+  WEFT_HOST_DEVICE result operator()(const gradient_terms<Real>& terms, Real dy, Real x, Saved saved) const {
+    const result each{of_input(terms, dy, x, saved), of_input.gate(terms.forward, dy, x, saved)};
     return {wants_input ? each.input : each.residual, wants_residual ? each.residual : each.input};
   }
 };

@@ -8,7 +8,7 @@
 
 namespace weft::detail {
 
-template <class T, bool Silu>
+template <class T, bool Activates>
 class sample_gradient_call {
   using real = widened<T>;
 
@@ -19,7 +19,7 @@ class sample_gradient_call {
   [[nodiscard]] std::size_t run(const On& on, const request& wanted) const {
     if (!args_.grad_input) return args_.grad_weight || args_.grad_bias ? weights_alone(on, wanted) : 0;
     const auto perform = [&](const auto& call) { return call.perform(on, wanted); };
-    if constexpr (Silu) {
+    if constexpr (Activates) {
       return with_call(perform);
     } else {
       // A view is faster than `read_as`, and no input faster than an absent one. Only aligned rows get those kernels.
@@ -37,11 +37,26 @@ class sample_gradient_call {
   [[nodiscard]] auto invstd() const { return read_as<real>(args_.save_invstd); }
   [[nodiscard]] auto weight() const { return read_as<real>(args_.weight, 1); }
   [[nodiscard]] auto bias_or_offset() const {
-    if constexpr (Silu) {
+    if constexpr (Activates) {
       return read_as<real>(args_.bias);
     } else {
       return static_cast<real>(args_.weight_offset);
     }
+  }
+
+  /// `make(activation)`, or a choice among those.
+  template <class Make>
+  [[nodiscard]] auto activated(const Make& make) const {
+    if constexpr (Activates) {
+      return choose_activation<real>(args_.activation, args_.negative_slope, make);
+    } else {
+      return make(no_activation{});
+    }
+  }
+  template <bool Weighted>
+  [[nodiscard]] auto sums() const {
+    return mapped(activated([]<class A>(const A& last) { return sample_part<real, A, Weighted>{last}; }),
+                  pair_sum<real>{});
   }
 
   [[nodiscard]] real share() const {
@@ -67,10 +82,10 @@ class sample_gradient_call {
     const auto weights = outs(write_as<real>(args_.grad_weight), write_as<real>(args_.grad_bias));
     return run(typed_normalize(
         outs(args_.grad_input.as<T>(), reduce_into(weights, pair_sum<real>{})),
-        summarize(sample_sums<real, Silu, true>{}, args_.reduced, args_.grad_output.as<T>(), args_.input.as<T>(),
-                  per_group(mean()), per_group(invstd()), weight(), bias_or_offset()),
+        summarize(sums<true>(), args_.reduced, args_.grad_output.as<T>(), args_.input.as<T>(), per_group(mean()),
+                  per_group(invstd()), weight(), bias_or_offset()),
         per_group(finish_gradient<real>{share(), args_.centered}, mean(), invstd()),
-        per_element(sample_gradients<real, Silu>{}, grad_sum...)));
+        per_element(activated([]<class A>(const A& last) { return sample_gradients<real, A>{last}; }), grad_sum...)));
   }
 
   /// Their gradients need nothing of the groups' sums, and without an activation nothing of the weights.
@@ -79,12 +94,12 @@ class sample_gradient_call {
     const auto run = [&](const auto& weight, const auto& bias) {
       return call_summary(
           on, wanted,
-          summarize(sample_sums<real, Silu, false>{}, args_.unweighted, args_.grad_output.as<T>(), args_.input.as<T>(),
-                    mean(), invstd(), weight, bias),
+          summarize(sums<false>(), args_.unweighted, args_.grad_output.as<T>(), args_.input.as<T>(), mean(), invstd(),
+                    weight, bias),
           per_group(outs(write_as<real>(kept_whole(args_.grad_weight)), write_as<real>(kept_whole(args_.grad_bias))),
                     weight_gradients<real>{}));
     };
-    if constexpr (Silu) {
+    if constexpr (Activates) {
       return run(per_group(weight()), per_group(bias_or_offset()));
     } else {
       return run(0.0F, 0.0F);
@@ -109,8 +124,8 @@ class sample_gradient_call {
 template <class On>
 std::size_t run_sample_norm(const On& on, const request& wanted, const sample_backward& args) {
   return for_dtype(args.input.dtype(), [&]<class T>() {
-    return args.silu ? sample_gradient_call<T, true>(args).run(on, wanted)
-                     : sample_gradient_call<T, false>(args).run(on, wanted);
+    return args.activation != activation::none ? sample_gradient_call<T, true>(args).run(on, wanted)
+                                               : sample_gradient_call<T, false>(args).run(on, wanted);
   });
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <weft/activation.hpp>
 #include <weft/engine/core/operand.hpp>
 #include <weft/view.hpp>
 
@@ -14,7 +15,8 @@ struct sample_norm {
   dims unweighted{};  ///< the axes along which the weights repeat
   any_const_view input{}, weight{}, bias{};
   bool centered = true;
-  bool silu = false;
+  weft::activation activation = activation::none;
+  double negative_slope = 0;
   double weight_offset = 0;
 };
 

@@ -119,8 +119,9 @@ sample_norm common_form(argument_list& check, const sample_shapes& shapes, const
     result.bias = shapes.weight(args.bias);
   }
   if constexpr (requires { args.activation; }) {
-    check.allow(args.activation, activation::silu);
-    result.silu = args.activation == activation::silu;
+    check.check_activation(args.activation, args.negative_slope);
+    result.activation = args.activation;
+    result.negative_slope = args.negative_slope;
   }
   if constexpr (requires { args.weight_offset; }) {
     if (!std::isfinite(args.weight_offset))

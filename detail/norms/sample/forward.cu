@@ -28,9 +28,12 @@ std::size_t normalize_samples(const On& on, const request& wanted, const sample_
                             per_element(apply, vectors...));
     };
     if constexpr (sizeof...(vectors) == 2) {
-      if (args.silu) return run(apply_sample<real, true>{});
+      if (args.activation != activation::none) {
+        return run(choose_activation<real>(args.activation, args.negative_slope,
+                                           []<class A>(const A& last) { return apply_and_activate<real, A>{last}; }));
+      }
     }
-    return run(apply_sample<real, false>{static_cast<real>(args.weight_offset)});
+    return run(apply_sample<real>{static_cast<real>(args.weight_offset)});
   });
 }
 

@@ -4,22 +4,13 @@
 #include <cmath>
 #include <weft/engine/core/accumulators.hpp>
 
+#include "../activations.hpp"
 #include "../dtypes.hpp"
 
 namespace weft::detail {
 
-template <class Real>
-WEFT_HOST_DEVICE Real sigmoid(Real x) {
-#ifdef __CUDA_ARCH__
-  if constexpr (std::is_same_v<Real, float>) {  // Good to a few ulps, or else below the least normal number.
-    float result = x * -1.442695041F;
-    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(result));
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(1 + result));
-    return result;
-  }
-#endif
-  return 1 / (1 + std::exp(-x));
-}
+/// In the place of an activation. Only then can the weight have an offset.
+struct no_activation {};
 
 /// input + residual, as it is stored.
 template <class T>
@@ -71,13 +62,21 @@ struct finish_sample {
   }
 };
 
-template <class Real, bool Silu>
+template <class Real, class Activation>
+struct apply_and_activate {
+  Activation last;
+
+  WEFT_HOST_DEVICE Real operator()(const standardizer<Real>& terms, Real x, Real weight, Real bias) const {
+    return last.of(terms.of(x) * weight + bias);
+  }
+};
+
+template <class Real>
 struct apply_sample {
   Real weight_offset;
 
   WEFT_HOST_DEVICE Real operator()(const standardizer<Real>& terms, Real x, Real weight, Real bias) const {
-    const Real y = terms.of(x) * (Silu ? weight : weight_offset + weight) + bias;
-    return Silu ? y * sigmoid(y) : y;
+    return terms.of(x) * (weight_offset + weight) + bias;
   }
   WEFT_HOST_DEVICE Real operator()(Real invstd, Real x, Real weight) const {
     return x * invstd * (weight_offset + weight);
@@ -87,7 +86,7 @@ struct apply_sample {
 template <class T>
 struct apply_to_sum {
   using real = widened<T>;
-  apply_sample<real, false> apply;
+  apply_sample<real> apply;
 
   struct result {
     real sum, output;
@@ -118,40 +117,36 @@ struct pair_sum {
 };
 
 /// What backward knows of an element.
-template <class Real, bool Silu>
+template <class Real>
 struct element_gradient {
   Real normalized;
   Real of_affine;  ///< the gradient before the activation
   Real of_normalized;
-
-  WEFT_HOST_DEVICE element_gradient(Real dy, Real x, const standardizer<Real>& terms, Real weight, Real bias)
-      : normalized(terms.of(x)), of_affine(dy) {
-    if (Silu) {
-      const Real y = normalized * weight + bias;
-      const Real gate = sigmoid(y);
-      of_affine *= gate * (1 + y * (1 - gate));
-    }
-    of_normalized = of_affine * weight;
-  }
 };
 
 /// Without an activation, the place of the bias takes the weight's offset.
-template <class Real, bool Silu>
-WEFT_HOST_DEVICE element_gradient<Real, Silu> gradient_at(Real dy, Real x, const standardizer<Real>& terms, Real weight,
-                                                          Real bias_or_offset) {
-  return {dy, x, terms, Silu ? weight : bias_or_offset + weight, bias_or_offset};
+template <class Real, class Activation>
+WEFT_HOST_DEVICE element_gradient<Real> gradient_at([[maybe_unused]] const Activation& last, Real dy, Real normalized,
+                                                    Real weight, Real bias_or_offset) {
+  if constexpr (std::is_same_v<Activation, no_activation>) {
+    return {normalized, dy, dy * (bias_or_offset + weight)};
+  } else {
+    const Real of_affine = last.gradient(normalized * weight + bias_or_offset, dy);
+    return {normalized, of_affine, of_affine * weight};
+  }
 }
 
-/// Sums the gradient of the normalized values over a group if `Weighted`, and else that of the affine result.
-template <class Real, bool Silu, bool Weighted>
-struct sample_sums : pair_sum<Real> {
-  using state = gradient_pair<Real>;
+/// An element's part of the sums: the gradient of its normalized value if `Weighted`, and else that of the affine
+/// result.
+template <class Real, class Activation, bool Weighted>
+struct sample_part {
+  Activation last;
 
-  [[nodiscard]] WEFT_HOST_DEVICE state step(const state& s, Real dy, Real x, Real mean, Real invstd, Real weight,
-                                            Real bias) const {
-    const auto own = gradient_at<Real, Silu>(dy, x, {mean, invstd}, weight, bias);
+  WEFT_HOST_DEVICE gradient_pair<Real> operator()(Real dy, Real x, Real mean, Real invstd, Real weight,
+                                                  Real bias) const {
+    const auto own = gradient_at(last, dy, standardizer<Real>{mean, invstd}.of(x), weight, bias);
     const Real gradient = Weighted ? own.of_normalized : own.of_affine;
-    return this->merge(s, {gradient * own.normalized, gradient});
+    return {gradient * own.normalized, gradient};
   }
 };
 
@@ -171,17 +166,20 @@ struct finish_gradient {
   }
 };
 
-template <class Real, bool Silu>
+template <class Real>
+struct sample_result {
+  Real input;
+  gradient_pair<Real> weights;
+};
+
+template <class Real, class Activation>
 struct sample_gradients {
-  struct result {
-    Real input;
-    gradient_pair<Real> weights;
-  };
+  Activation last;
 
   template <class... GradSum>
-  WEFT_HOST_DEVICE result operator()(const sample_terms<Real>& terms, Real dy, Real x, Real weight, Real bias,
-                                     GradSum... grad_sum) const {
-    const auto own = gradient_at<Real, Silu>(dy, x, terms.forward, weight, bias);
+  WEFT_HOST_DEVICE sample_result<Real> operator()(const sample_terms<Real>& terms, Real dy, Real x, Real weight,
+                                                  Real bias, GradSum... grad_sum) const {
+    const auto own = gradient_at(last, dy, terms.forward.of(x), weight, bias);
     const Real through_norm = (own.of_normalized + (own.normalized * terms.slope + terms.shift)) * terms.forward.invstd;
     return {(through_norm + ... + grad_sum), {own.of_affine * own.normalized, own.of_affine}};
   }

@@ -82,8 +82,9 @@ class stages {
                                         .running_mean = args_.save_mean,
                                         .running_var = args_.save_invstd,
                                         .residual = args_.residual,
-                                        .activation = args_.activation};
-    return run_batch_norm(on, after_sums(aim), by_saved, geometry(), spread::inverse_deviation);
+                                        .activation = args_.activation,
+                                        .negative_slope = args_.negative_slope};
+    return run_batch_norm(on, after_sums(aim), by_saved, geometry(), spread::inverse_deviation, args_.mask);
   }
 
   template <class On>

@@ -26,7 +26,7 @@ class estimate {
         in_grid_(one.joined_by == teamwork::grid),
         depth_(tuning::resident_depth(limits.kernels.views)),
         view_bytes_(limits.kernels.views * tuning::vector_bytes),
-        read_again_(std::max(0.0, 1 - one.kept * depth_ / one.vectors)),
+        read_again_(std::max(0.0, 1 - (one.kept + one.in_attic) * depth_ / one.vectors)),
         fringe_(sizes.row_fringe == 0 ? 0
                                       : static_cast<double>(sizes.row_fringe * limits.kernels.width) /
                                             static_cast<double>(sizes.run - sizes.row_fringe)) {
@@ -41,9 +41,11 @@ class estimate {
   [[nodiscard]] double total() const {
     const double wait = waiting();
     const double work = working();
-    const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? costs_.later_wait_grid : costs_.later_wait);
+    const double in_grid = sizes_.crosswise ? costs_.later_wait_prefetching : costs_.later_wait_grid;
+    const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? in_grid : costs_.later_wait);
     const double memory = traffic() * waste() / (costs_.sm_rate * limits_.multiprocessors) + waits * wait;
-    return std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait)))));
+    return std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait))))) +
+           (in_grid_ ? costs_.seats : 0);
   }
 
  private:
@@ -78,7 +80,9 @@ class estimate {
     const double port = threads_ * one_.vectors * (moved + read_again_ * view_bytes_) / costs_.sm_port;
     const double lengthwise = costs_.lengthwise_batch / depth_ + (sizes_.varies ? costs_.varying_latency : 0);
     const double latency = one_.vectors * (sizes_.crosswise ? costs_.crosswise_batch / depth_ : lengthwise);
-    return std::sqrt(square(issue) + square(port) + square(latency));
+    const double arithmetic =
+        1 + limits_.kernels.choices * costs_.choice_work + (limits_.kernels.cell_bytes > 0 ? costs_.totals_work : 0);
+    return std::sqrt(square(arithmetic) * (square(issue) + square(latency)) + square(port));
   }
 
   /// From a block's last load of a slab to its coefficients.

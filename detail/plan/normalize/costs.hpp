@@ -15,6 +15,8 @@ struct normalize_costs {
   double crosswise_issue = 13.7;  ///< for each warp, to sum and apply a 16-bit vector
   double crosswise_fixed = 535;   ///< for each warp, all else that it does in a slab
   double sm_port = 37.8;          ///< the most bytes that one SM moves in a nanosecond
+  double choice_work = 0.05;      ///< the share that is added for each pass with a `choose`
+  double totals_work = 0.5;       ///< and for totals
 
   // Memory.
   double sm_rate = 27.7;       ///< an SM's share of its bandwidth
@@ -42,10 +44,13 @@ struct normalize_costs {
   // What that wait costs in idle memory, as a multiple: in the first round, and in later ones.
   double first_wait = 5.81;
   double later_wait_grid = 3.56;
+  double later_wait_prefetching = 2;  ///< a crosswise grid's
   double later_wait = 1.67;
 
   double last_round = 0.925;      ///< how much of its idle part a partial round of independent teams takes
   double cluster_places = 0.929;  ///< the share of the SMs that clusters of more than two blocks can use
+
+  double seats = 500;  ///< to free a grid's
 
   double two_pass_rate = 22.2;  ///< as `sm_rate`
   double two_pass_launches = 9440;

@@ -35,7 +35,7 @@ class planner {
     if (unfolded_.crosswise || unfolded_.steps.size() != 2 || !has_whole_vectors(unfolded_)) return {};
     const auto vary_along = [&](const loop_axis& axis) {
       return totals_.vary_along(axis) || std::ranges::any_of(elements(), [&](const operand& one) {
-               return one.kind != operand_kind::tensor && axis.stride(one) != 0;
+               return !one.streams() && axis.stride(one) != 0;
              });
     };
     if (vary_along(unfolded_.steps[0]) || !vary_along(unfolded_.steps[1])) return {};
@@ -100,8 +100,7 @@ class planner {
     return work_.operands.subspan(counts_.per_group(), counts_.per_element());
   }
   [[nodiscard]] bool every_view(const auto& holds) const {
-    return std::ranges::all_of(elements(),
-                               [&](const operand& one) { return one.kind != operand_kind::tensor || holds(one); });
+    return std::ranges::all_of(elements(), [&](const operand& one) { return !one.streams() || holds(one); });
   }
 
   [[nodiscard]] bool has_whole_vectors(const table& shape) const {
@@ -150,8 +149,7 @@ class planner {
                       .pinned_rows = pinned_rows};
     for (const operand& one : elements()) {
       if (one.kind == operand_kind::tensor) sizes.moved_bytes += width_ * one.element_size;
-      sizes.varies |=
-          pinned_rows == 0 && one.kind != operand_kind::tensor && offset_bits(map_of(shape.steps, one)) != 0;
+      sizes.varies |= pinned_rows == 0 && !one.streams() && offset_bits(map_of(shape.steps, one)) != 0;
     }
     if (shape.crosswise) {
       if (sizes.varies || !has_whole_vectors(shape)) return {};

@@ -1,5 +1,7 @@
 #include "team_layout.hpp"
 
+#include "costs.hpp"
+
 namespace weft::detail {
 namespace {
 
@@ -7,12 +9,13 @@ int ceil_power(int n) { return static_cast<int>(std::bit_ceil(static_cast<unsign
 
 /// Where the small arrays begin, counting from the end of the vectors.
 struct small_arrays {
-  int block_states, group_inputs, coefficients, bytes;
+  int seat_notes, block_states, group_inputs, coefficients, bytes;
 
   small_arrays(const table_sizes& sizes, const resident_kernels& kernels, const arrangement& of) {
     const auto aligned = [](int size) { return parts_of(size, tuning::vector_bytes) * tuning::vector_bytes; };
     const int gaps = sizes.crosswise ? (of.slab_groups - 1) / kernels.width : 0;
-    block_states = aligned(of.threads / tuning::warp * kernels.state_bytes);
+    seat_notes = aligned(of.threads / tuning::warp * kernels.state_bytes);
+    block_states = seat_notes + (of.joined_by == teamwork::grid ? aligned(sizeof(detail::seat_notes)) : 0);
     group_inputs =
         block_states + (of.joined_by == teamwork::cluster ? aligned(of.slab_groups * kernels.state_bytes) : 0);
     coefficients = group_inputs + aligned(owned_groups(of) * kernels.group_input_bytes);
@@ -26,6 +29,7 @@ void lay_out_memory(const table_sizes& sizes, const resident_kernels& kernels, c
   const int start = vector_bytes_of(sizes, kernels, chosen);
   plan.warp_bytes = static_cast<unsigned>(start / (chosen.threads / tuning::warp));
   plan.warp_states_offset = static_cast<unsigned>(start);
+  plan.seat_notes_offset = static_cast<unsigned>(start + arrays.seat_notes);
   plan.block_states_offset = static_cast<unsigned>(start + arrays.block_states);
   plan.group_inputs_offset = static_cast<unsigned>(start + arrays.group_inputs);
   plan.coefficients_offset = static_cast<unsigned>(start + arrays.coefficients);
@@ -33,7 +37,9 @@ void lay_out_memory(const table_sizes& sizes, const resident_kernels& kernels, c
   if (chosen.joined_by != teamwork::grid) return;
   const int words =
       plan.state_places() * chosen.team * letter_words(kernels.state_bytes) + letter_words(kernels.coefficient_bytes);
-  plan.scratch_bytes = static_cast<std::size_t>(chosen.teams * chosen.slab_groups * words) * sizeof(std::uint64_t);
+  plan.mailboxes = aligned_scratch(static_cast<std::size_t>(chosen.teams * plan.seat_words()) * sizeof(unsigned));
+  plan.scratch_bytes =
+      plan.mailboxes + static_cast<std::size_t>(chosen.teams * chosen.slab_groups * words) * sizeof(std::uint64_t);
 }
 
 }  // namespace
@@ -80,6 +86,9 @@ resident_plan plan_for(const table_sizes& sizes, const team_limits& limits, cons
   plan.joined_by = chosen.joined_by;
   plan.slabs = chosen.slabs;
   plan.teams = chosen.teams;
+  const auto cycles = [](double ns) { return static_cast<unsigned>(std::min(ns * tuning::cycles_per_ns, 1e9)); };
+  plan.patience[0] = cycles(tuning::first_team_patience_ns);
+  plan.patience[1] = cycles(tuning::later_team_patience * estimated_time(sizes, limits, chosen, {}));
   plan.team = small_divisor_of(chosen.team);
   plan.slots = small_divisor_of(chosen.slots);
   plan.lanes = small_divisor_of(chosen.lanes);
@@ -94,6 +103,7 @@ resident_plan plan_for(const table_sizes& sizes, const team_limits& limits, cons
   plan.vectors = chosen.vectors;
   plan.batches = chosen.batches;
   plan.kept = chosen.kept;
+  plan.in_attic = chosen.in_attic;
   plan.slab_groups = chosen.slab_groups;
   plan.owned_groups = owned_groups(chosen);
   plan.cycle = small_divisor_of(sizes.cycle);

@@ -31,7 +31,7 @@ int stride_of(const table_sizes& sizes, const arrangement& of);
 /// Lengthwise, how many adjacent lanes share a cell.
 int lanes_per_cell(const table_sizes& sizes, const arrangement& of);
 
-/// The groups of a slab that each block finishes: all, unless a cooperative grid would then read too many letters.
+/// The groups of a slab that each block finishes: all, unless a grid's team would then read too many letters.
 int owned_groups(const arrangement& of);
 
 /// The shared memory of a block, for its vectors and for all else.

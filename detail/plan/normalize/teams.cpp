@@ -59,7 +59,7 @@ class search {
     one.joined_by = teamwork::cluster;
     for (const int team : tuning::cluster_sizes) {
       one.team = team;
-      if (team <= limits_.largest_cluster && team <= largest && team <= limits_.blocks) try_independent(one);
+      if (limits_.has_clusters && team <= largest && team <= limits_.blocks) try_independent(one);
     }
     one.joined_by = teamwork::grid;
     for (one.blocks_per_sm = 1; limits_.has_grids && one.blocks_per_sm * threads <= threads_per_sm_;
@@ -78,7 +78,7 @@ class search {
     }
   }
 
-  /// A cooperative grid fills the GPU once. Each number of teams that gives another number of rounds is tried.
+  /// These teams fill the GPU once. Each number of teams that gives another number of rounds is tried.
   void try_grids(arrangement one, int largest) {
     const int places = static_cast<int>(
         std::min<std::int64_t>(std::int64_t{limits_.multiprocessors} * one.blocks_per_sm, limits_.blocks));
@@ -109,7 +109,11 @@ class search {
            vector_bytes_of(sizes_, kernels, one) <= spare;
   }
 
-  void offer(const arrangement& one) { found_.push_back(one); }
+  void offer(arrangement one) {
+    if (sizes_.crosswise && limits_.kernels.has_attic && one.blocks_per_sm * one.threads <= tuning::attic_threads)
+      one.in_attic = std::min(one.batches - one.kept, tuning::attic_batches(limits_.kernels.views));
+    found_.push_back(one);
+  }
 
   const table_sizes& sizes_;
   const team_limits& limits_;
@@ -117,12 +121,6 @@ class search {
   int threads_per_sm_;
   std::vector<arrangement> found_;
 };
-
-int largest_cluster_of(const device_facts& device) {
-  const bool is_large = device.multiprocessors >= tuning::large_cluster_sms &&
-                        device.shared_bytes_per_sm >= tuning::large_cluster_shared_bytes;
-  return is_large ? std::ranges::max(tuning::cluster_sizes) : tuning::portable_cluster;
-}
 
 }  // namespace
 
@@ -133,8 +131,8 @@ team_limits team_limits_of(const resident_kernels& kernels, const device_facts& 
           .shared_bytes_per_block = device.shared_bytes_per_block,
           .l2_bytes = device.l2_bytes,
           .blocks = device.grid.x,
-          .largest_cluster = independent_blocks || kernels.architecture < 90 ? 1 : largest_cluster_of(device),
-          .has_grids = !independent_blocks && device.has_cooperative_launch};
+          .has_clusters = !independent_blocks && kernels.architecture >= 90,
+          .has_grids = !independent_blocks};
 }
 
 std::vector<arrangement> arrangements_of(const table_sizes& sizes, const team_limits& limits) {

@@ -37,7 +37,7 @@ struct team_limits {
   int shared_bytes_per_block = 0;
   int l2_bytes = 0;
   std::int64_t blocks = 0;  ///< in a grid
-  int largest_cluster = 1;
+  bool has_clusters = false;
   bool has_grids = false;
 };
 
@@ -53,9 +53,10 @@ struct arrangement {
   int team = 1;
   int teams = 0;
   int blocks_per_sm = 0;
-  int vectors = 0;  ///< these three as in a `resident_plan`
+  int vectors = 0;  ///< these four as in a `resident_plan`
   int batches = 0;
   int kept = 0;
+  int in_attic = 0;
 };
 
 /// Every one that the kernels and the device can run.

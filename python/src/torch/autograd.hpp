@@ -34,8 +34,8 @@ using torch::autograd::variable_list;
 
 /// The tensors that backward needs. Any but the input may be undefined. If the call gave a sum, that is the input.
 template <class T>
-struct kept_tensors : std::array<T, 7> {
-  enum : std::size_t { input, weight, bias, running_mean, running_var, output, statistics };
+struct kept_tensors : std::array<T, 8> {
+  enum : std::size_t { input, weight, bias, running_mean, running_var, output, mask, statistics };
 };
 
 /// The rest of what it needs.
@@ -45,7 +45,7 @@ struct kept_settings {
   std::int64_t size;
   double eps;
   std::string group;
-  double weight_offset;
+  double weight_offset, negative_slope;
   bool gave_sum;
 };
 
@@ -64,8 +64,15 @@ inline variable_list norm_gradients(const kept_settings& how, const kept_tensors
                   .size = how.size,
                   .eps = how.eps,
                   .group = how.group,
-                  .weight_offset = how.weight_offset};
+                  .weight_offset = how.weight_offset,
+                  .negative_slope = how.negative_slope};
   const Tensor& output = kept[at_place::output];
+  const maybe mask = if_defined(kept[at_place::mask]);
+  const auto by_kernels = [&](const Tensor& dy, const Tensor& dsum, const per_gradient<bool>& which) {
+    const at::AutoDispatchBelowADInplaceOrView below;
+    return dispatch_backward(call, dy, if_defined(dsum), if_defined(output), mask,
+                             if_defined(kept[at_place::statistics]), which);
+  };
   const bool keeps_graph = at::GradMode::is_enabled();
   TORCH_CHECK(!keeps_graph || call.group.empty(),
               "weft.torch.SyncBatchNorm has no double backward, which create_graph=True asks for");
@@ -73,15 +80,17 @@ inline variable_list norm_gradients(const kept_settings& how, const kept_tensors
     return one.defined() && (is_transformed(one) || (is_wrapper(one) && !is_wrapper(call.input) && call.group.empty()));
   };
   if (keeps_graph || is_foreign(grad_output) || is_foreign(grad_sum)) {
-    variable_list found = gradients_in_aten(call, output, grad_output, wanted);
+    // Only the kernels can read a mask. What they pass to the residual of a gradient of ones is its signs.
+    const Tensor signs = mask ? std::get<3>(by_kernels(call.input.detach().new_ones_symint(call.input.sym_sizes()),
+                                                       Tensor(), {false, false, false, true}))
+                              : output;
+    variable_list found = gradients_in_aten(call, signs, grad_output, wanted);
     if (grad_sum.defined() && wanted[0]) found[0] = found[0].add(grad_sum);
     return found;
   }
-  const at::AutoDispatchBelowADInplaceOrView below;
   variable_list found(wanted.size());
-  std::tie(found[0], found[1], found[2], found[3]) = dispatch_backward(
-      call, grad_output, if_defined(grad_sum), if_defined(output), if_defined(kept[at_place::statistics]), wanted);
-  if (wanted[3] && !output.defined()) found[3] = grad_output;
+  std::tie(found[0], found[1], found[2], found[3]) = by_kernels(grad_output, grad_sum, wanted);
+  if (wanted[3] && !output.defined() && !mask) found[3] = grad_output;
   return found;
 }
 
@@ -99,18 +108,18 @@ class norm_node final : public torch::autograd::Node {
  public:
   explicit norm_node(const norm& call)
       : Node(torch::autograd::collect_next_edges(call.input, call.weight, call.bias, call.residual)),
-        how_{call.kind,          call.activation, call.size, call.eps, std::string(call.group),
-             call.weight_offset, call.gives_sum()} {}
+        how_{call.kind,          call.activation,     call.size,       call.eps, std::string(call.group),
+             call.weight_offset, call.negative_slope, call.gives_sum()} {}
 
   /// Becomes the `grad_fn` of the output and of the sum.
   void record(const norm& call, const forward_results& results) {
-    const auto& [output, statistics, sum] = results;
+    const auto& [output, statistics, sum_or_mask] = results;
     torch::autograd::set_history(output, getptr());
-    if (how_.gave_sum) torch::autograd::set_history(sum, getptr());
+    if (how_.gave_sum) torch::autograd::set_history(sum_or_mask, getptr());
     const auto keep = [&](std::size_t place, const maybe& one) {
       if (one) kept_[place] = {*one, false};
     };
-    kept_[places::input] = {how_.gave_sum ? sum : call.input, how_.gave_sum};
+    kept_[places::input] = {how_.gave_sum ? sum_or_mask : call.input, how_.gave_sum};
     kept_[places::statistics] = {statistics, false};
     keep(places::weight, call.weight);
     keep(places::bias, call.bias);
@@ -119,7 +128,12 @@ class norm_node final : public torch::autograd::Node {
       keep(places::running_var, call.running_var);
     }
     // Without a residual, the activation's input is found again from the norm's.
-    if (call.residual && call.activation != activation::none) kept_[places::output] = {output, true};
+    if (!call.residual || call.activation == activation::none) return;
+    if (sum_or_mask.defined()) {
+      kept_[places::mask] = {sum_or_mask, false};
+    } else {
+      kept_[places::output] = {output, true};
+    }
   }
 
   [[nodiscard]] std::string name() const override { return "weft::NormBackward"; }
@@ -140,6 +154,7 @@ class norm_node final : public torch::autograd::Node {
     key.collect(how_.eps);
     key.collect(how_.group);
     key.collect(how_.weight_offset);
+    key.collect(how_.negative_slope);
     key.collect(how_.gave_sum);
   }
 

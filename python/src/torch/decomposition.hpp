@@ -3,9 +3,13 @@
 
 #include <ATen/Context.h>
 #include <ATen/ops/batch_norm.h>
+#include <ATen/ops/gelu.h>
 #include <ATen/ops/group_norm.h>
+#include <ATen/ops/hardswish.h>
 #include <ATen/ops/instance_norm.h>
 #include <ATen/ops/layer_norm.h>
+#include <ATen/ops/leaky_relu.h>
+#include <ATen/ops/relu6.h>
 #include <ATen/ops/rms_norm.h>
 #include <ATen/ops/silu.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -61,24 +65,42 @@ inline Tensor norm_in_aten(const norm& call) {
   return norm_without_offset(wide).to(call.input.scalar_type());
 }
 
+inline Tensor activated(const Tensor& z, const norm& call) {
+  switch (call.activation) {
+    case activation::relu:
+      return z.relu();
+    case activation::silu:
+      return at::silu(z);
+    case activation::leaky_relu:
+      return at::leaky_relu(z, call.negative_slope);
+    case activation::relu6:
+      return at::relu6(z);
+    case activation::gelu:
+      return at::gelu(z);
+    case activation::hardswish:
+      return at::hardswish(z);
+    default:
+      return z;
+  }
+}
+
 /// It takes no call that `gives_sum`.
 inline Tensor decomposed(const norm& call) {
   TORCH_CHECK(call.group.empty(), "weft::batch_norm: this call cannot be synchronized across ranks");
   // ATen's operators would take these, and spoil the running statistics.
   TORCH_CHECK_VALUE(has_valid_scalars(call),
-                    "weft: momentum, eps and weight_offset must be finite, and eps not negative");
+                    "weft: momentum, eps, weight_offset and negative_slope must be finite, and eps not negative");
   const bool needs_variance = call.kind == norm_kind::batch || call.kind == norm_kind::instance;
   TORCH_CHECK_VALUE(!needs_variance || !axes_fit(call) || !has_one_value_in_a_group(call),
                     "weft: there is one value in each group");
   Tensor result = norm_in_aten(call);
   if (call.batches) call.batches->add_(1);
   if (call.residual) result = result.add(*call.residual);
-  if (call.activation == activation::none) return result;
-  return call.activation == activation::relu ? result.relu() : at::silu(result);
+  return activated(result, call);
 }
 
 /// For double backward, and for a gradient that the kernels cannot read. `call` has no residual: after one, the ReLU's
-/// sign comes from `output`.
+/// gradient passes where `output` is positive.
 inline torch::autograd::variable_list gradients_in_aten(norm call, const Tensor& output, const Tensor& grad_output,
                                                         const per_gradient<bool>& wanted) {
   const Tensor passed = output.defined() ? grad_output.mul(output.gt(0)) : grad_output;

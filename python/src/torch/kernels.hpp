@@ -35,10 +35,11 @@ struct raw_norm {
   norm_kind kind = norm_kind::batch;
   weft::activation activation = activation::none;
   std::int64_t size = 0;  ///< how many axes are normalized, or how many groups a sample has
-  double momentum = 0, eps = 0, weight_offset = 0;
+  double momentum = 0, eps = 0, weight_offset = 0, negative_slope = 0;
   raw_array input{}, weight{}, bias{}, residual{}, running_mean{}, running_var{}, device_momentum{};
   raw_array output{}, grad_output{}, grad_input{}, grad_weight{}, grad_bias{}, grad_residual{};
   raw_array sum{}, grad_sum{};
+  std::span<std::uint8_t> mask{};
   raw_statistics saved{};
   std::int64_t* batches = nullptr;
   raw_array exchanged{};  ///< between the ranks of a synchronized batch norm

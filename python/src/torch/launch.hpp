@@ -68,6 +68,7 @@ inline raw_norm raw_of(const norm& call) {
           .momentum = call.momentum,
           .eps = call.eps,
           .weight_offset = call.weight_offset,
+          .negative_slope = call.negative_slope,
           .input = to_read(call.input),
           .weight = to_read(call.weight),
           .bias = to_read(call.bias),

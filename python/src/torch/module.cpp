@@ -53,7 +53,7 @@ void start(pybind11::module_& module, const pybind11::capsule& table) {
   register_norm<batch_norm>(module, library, "batch_norm",
                             "Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, Tensor(a!)? running_mean,"
                             " Tensor(b!)? running_var, bool training, float momentum, Tensor? device_momentum,"
-                            " Tensor(c!)? batches, float eps, str activation, str group");
+                            " Tensor(c!)? batches, float eps, str activation, float negative_slope, str group");
   register_norm<layer_norm>(module, library, "layer_norm",
                             "Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps,"
                             " float weight_offset");
@@ -65,10 +65,12 @@ void start(pybind11::module_& module, const pybind11::capsule& table) {
   register_norm<add_rms_norm>(module, library, "add_rms_norm",
                               "Tensor input, Tensor residual, int[] normalized_shape, Tensor? weight, float? eps,"
                               " float weight_offset");
-  register_norm<group_norm>(module, library, "group_norm",
-                            "Tensor input, int groups, Tensor? weight, Tensor? bias, float eps, str activation");
-  register_norm<instance_norm>(module, library, "instance_norm",
-                               "Tensor input, Tensor? weight, Tensor? bias, float eps, str activation");
+  register_norm<group_norm>(
+      module, library, "group_norm",
+      "Tensor input, int groups, Tensor? weight, Tensor? bias, float eps, str activation, float negative_slope");
+  register_norm<instance_norm>(
+      module, library, "instance_norm",
+      "Tensor input, Tensor? weight, Tensor? bias, float eps, str activation, float negative_slope");
 
   module.def("enable", [](bool on_host) {
     if (!overrides) overrides = override_aten(on_host ? DispatchKey::CPU : DispatchKey::CUDA);

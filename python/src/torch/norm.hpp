@@ -31,6 +31,7 @@ struct norm {
   double momentum = 0, eps = 0;
   std::string_view group{};  ///< the name of the process group that shares a batch, if one does
   double weight_offset = 0;
+  double negative_slope = 0;
 
   [[nodiscard]] bool is_batch() const { return kind == norm_kind::batch || kind == norm_kind::frozen_batch; }
   [[nodiscard]] bool is_by_row() const { return kind == norm_kind::layer || kind == norm_kind::rms; }
@@ -112,7 +113,8 @@ inline bool has_one_value_in_a_group(const norm& call) {
 }
 
 inline bool has_valid_scalars(const norm& call) {
-  return std::isfinite(call.eps) && call.eps >= 0 && std::isfinite(call.momentum) && std::isfinite(call.weight_offset);
+  return std::isfinite(call.eps) && call.eps >= 0 && std::isfinite(call.momentum) &&
+         std::isfinite(call.weight_offset) && std::isfinite(call.negative_slope);
 }
 
 inline bool axes_fit(const norm& call) {
@@ -125,8 +127,7 @@ inline bool axes_fit(const norm& call) {
 }
 
 inline bool activation_fits(const norm& call) {
-  if (call.activation == activation::relu) return call.is_batch();
-  return call.activation == activation::none || call.kind == norm_kind::group;
+  return !call.residual || call.activation == activation::none || call.activation == activation::relu;
 }
 
 inline bool fits(const norm& call) {

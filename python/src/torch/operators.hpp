@@ -3,15 +3,15 @@
 
 #include <ATen/native/Normalization.h>
 
+#include "activation_names.hpp"
 #include "autograd.hpp"
 
 namespace weft::python {
 
 inline activation activation_named(std::string_view name) {
-  if (name == "relu") return activation::relu;
-  if (name == "silu") return activation::silu;
-  TORCH_CHECK_VALUE(name == "none", "weft: activation is '", name, "', not 'none', 'relu' or 'silu'");
-  return activation::none;
+  const std::optional<activation> found = find_activation(name);
+  TORCH_CHECK_VALUE(found || name == "none", "weft: activation is '", name, "', not 'none', ", activation_names);
+  return found.value_or(activation::none);
 }
 
 /// Which of ATen's norms autocast runs in fp32 differs between devices, and between PyTorch's versions.
@@ -40,7 +40,7 @@ inline norm under_autocast(norm call) {
 inline norm batch_norm(const Tensor& input, const maybe& weight, const maybe& bias, const maybe& residual,
                        const maybe& running_mean, const maybe& running_var, bool training, double momentum,
                        const maybe& device_momentum, const maybe& batches, double eps, std::string_view last,
-                       std::string_view group) {
+                       double slope, std::string_view group) {
   return {training ? norm_kind::batch : norm_kind::frozen_batch,
           input,
           weight,
@@ -54,7 +54,9 @@ inline norm batch_norm(const Tensor& input, const maybe& weight, const maybe& bi
           0,
           training ? momentum : 0,
           eps,
-          training ? group : ""};
+          training ? group : "",
+          0,
+          slope};
 }
 
 inline std::int64_t count_axes(const Tensor& input, at::IntArrayRef normalized_shape) {
@@ -103,19 +105,20 @@ inline adding_norm add_rms_norm(const Tensor& input, const Tensor& residual, at:
 }
 
 inline norm group_norm(const Tensor& input, std::int64_t groups, const maybe& weight, const maybe& bias, double eps,
-                       std::string_view last) {
+                       std::string_view last, double slope) {
   return {.kind = norm_kind::group,
           .input = input,
           .weight = weight,
           .bias = bias,
           .activation = activation_named(last),
           .size = groups,
-          .eps = eps};
+          .eps = eps,
+          .negative_slope = slope};
 }
 
 inline norm instance_norm(const Tensor& input, const maybe& weight, const maybe& bias, double eps,
-                          std::string_view last) {
-  norm call = group_norm(input, 0, weight, bias, eps, last);
+                          std::string_view last, double slope) {
+  norm call = group_norm(input, 0, weight, bias, eps, last, slope);
   call.kind = norm_kind::instance;
   return call;
 }

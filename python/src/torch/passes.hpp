@@ -7,31 +7,32 @@
 
 #include <string>
 #include <tuple>
+#include <weft/engine/values/mask_length.hpp>
 
 #include "launch.hpp"
 
 namespace weft::python {
 
 /// The output; if it `saves` them the statistics, which are a row of means, except in RMS norm, and one of inverse
-/// deviations; and the sum if the call `gives_sum`.
+/// deviations; and the sum if the call `gives_sum`, or the mask if it has one.
 using forward_results = std::tuple<Tensor, Tensor, Tensor>;
 using backward_results = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 
 using forward_signature = forward_results(const Tensor&, const maybe&, const maybe&, const maybe&, const maybe&,
                                           const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
-                                          std::int64_t, double, double, std::string_view, double, at::MemoryFormat,
-                                          bool);
+                                          std::int64_t, double, double, std::string_view, double, double,
+                                          at::MemoryFormat, bool);
 using backward_signature = backward_results(const Tensor&, const Tensor&, const maybe&, const maybe&, const maybe&,
                                             const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
-                                            std::int64_t, double, std::string_view, double, const maybe&,
-                                            std::array<bool, 4>);
+                                            std::int64_t, double, std::string_view, double, double, const maybe&,
+                                            const maybe&, std::array<bool, 4>);
 
 /// A compiler must know whether the running statistics are written, so there are two forward operators.
 inline void define_passes(torch::Library& library) {
   const std::string first = "(Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, ";
   const std::string last =
       ", int kind, int activation, int size, float momentum, float eps, str group, float weight_offset,"
-      " MemoryFormat layout, bool saves) -> (Tensor, Tensor, Tensor)";
+      " float negative_slope, MemoryFormat layout, bool saves) -> (Tensor, Tensor, Tensor)";
   const char* const read = "Tensor? running_mean, Tensor? running_var, Tensor? device_momentum, Tensor? batches";
   const char* const written =
       "Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? device_momentum, Tensor(c!)? batches";
@@ -40,7 +41,8 @@ inline void define_passes(torch::Library& library) {
   library.def(
       "_norm_backward(Tensor grad_output, Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean,"
       " Tensor? running_var, Tensor? output, Tensor? saved, int kind, int activation, int size, float eps, str group,"
-      " float weight_offset, Tensor? grad_sum, bool[4] wanted) -> (Tensor, Tensor, Tensor, Tensor)");
+      " float weight_offset, float negative_slope, Tensor? grad_sum, Tensor? mask, bool[4] wanted) -> (Tensor, Tensor, "
+      "Tensor, Tensor)");
 }
 
 template <class Signature>
@@ -55,15 +57,17 @@ inline forward_results dispatch_forward(const norm& call, at::MemoryFormat layou
       .call(call.input, call.weight, call.bias, call.residual, call.running_mean, call.running_var,
             call.device_momentum, call.batches, static_cast<std::int64_t>(call.kind),
             static_cast<std::int64_t>(call.activation), call.size, call.momentum, call.eps, call.group,
-            call.weight_offset, layout, saves);
+            call.weight_offset, call.negative_slope, layout, saves);
 }
 
 inline backward_results dispatch_backward(const norm& call, const Tensor& grad_output, const maybe& grad_sum,
-                                          const maybe& output, const maybe& saved, std::array<bool, 4> wanted) {
+                                          const maybe& output, const maybe& mask, const maybe& saved,
+                                          std::array<bool, 4> wanted) {
   static const auto backward = find_operator<backward_signature>("weft::_norm_backward");
   return backward.call(grad_output, call.input, call.weight, call.bias, call.running_mean, call.running_var, output,
                        saved, static_cast<std::int64_t>(call.kind), static_cast<std::int64_t>(call.activation),
-                       call.size, call.eps, call.group, call.weight_offset, grad_sum, wanted);
+                       call.size, call.eps, call.group, call.weight_offset, call.negative_slope, grad_sum, mask,
+                       wanted);
 }
 
 /// Makes a kernel for the forward operators of a function of a `norm`.
@@ -72,16 +76,33 @@ forward_results forward_kernel(const Tensor& input, const maybe& weight, const m
                                const maybe& running_mean, const maybe& running_var, const maybe& device_momentum,
                                const maybe& batches, std::int64_t kind, std::int64_t last, std::int64_t size,
                                double momentum, double eps, std::string_view group, double weight_offset,
-                               at::MemoryFormat layout, bool saves) {
+                               double negative_slope, at::MemoryFormat layout, bool saves) {
   return Run({static_cast<norm_kind>(kind), input, weight, bias, residual, running_mean, running_var, device_momentum,
-              batches, static_cast<activation>(last), size, momentum, eps, group, weight_offset},
+              batches, static_cast<activation>(last), size, momentum, eps, group, weight_offset, negative_slope},
              layout, saves);
+}
+
+/// The signs after add and ReLU, where the kernels can write whole bytes of them. Else backward reads the output.
+inline Tensor allocate_mask(const norm& call, at::MemoryFormat layout) {
+  const Tensor& input = call.input;
+  if (call.kind != norm_kind::batch || !call.residual || call.activation != activation::relu) return {};
+  if (layout == at::MemoryFormat::Preserve || input.sym_numel() == 0) return {};
+  const std::int64_t last = input.dim() - 1;
+  const std::int64_t fastest = layout == at::MemoryFormat::Contiguous ? last : 1;
+  if (fastest == 1 ? input.sym_size(1) % 8 != 0 : input.sym_size(last) == 1) return {};
+  return allocate(input, {detail::mask_length(input.sym_numel(), last - fastest)}, at::kByte);
+}
+
+inline std::span<std::uint8_t> bytes_of(const Tensor& mask) {
+  if (!mask.defined()) return {};
+  return {const_cast<std::uint8_t*>(mask.const_data_ptr<std::uint8_t>()), static_cast<std::size_t>(mask.numel())};
 }
 
 /// The shape rule.
 inline forward_results allocate_forward(const norm& call, at::MemoryFormat layout, bool saves) {
-  forward_results results{allocate_like(call.input, layout), Tensor(),
-                          call.gives_sum() ? allocate_like(call.input) : Tensor()};
+  forward_results results{
+      allocate_like(call.input, layout), Tensor(),
+      call.gives_sum() ? allocate_like(call.input) : (saves ? allocate_mask(call, layout) : Tensor())};
   if ((saves && call.kind != norm_kind::frozen_batch) || !call.group.empty()) {
     const c10::SymInt rows = call.kind == norm_kind::rms ? 1 : 2;
     std::get<1>(results) = allocate(call.input, {rows, call.group_count()}, full_type(call.input));
@@ -111,7 +132,8 @@ inline forward_results run_forward(const norm& call, at::MemoryFormat layout, bo
   raw_norm raw = raw_of(call);
   raw.output = to_write(std::get<0>(results));
   raw.saved = statistics_in(to_write(std::get<1>(results)));
-  raw.sum = to_write(std::get<2>(results));
+  if (call.gives_sum()) raw.sum = to_write(std::get<2>(results));
+  if (!call.gives_sum()) raw.mask = bytes_of(std::get<2>(results));
   if (call.group.empty()) {
     launch(step::forward, call.input.device(), raw);
   } else {
@@ -131,13 +153,13 @@ template <bool Launches>
 backward_results backward_kernel(const Tensor& grad_output, const Tensor& input, const maybe& weight, const maybe& bias,
                                  const maybe& running_mean, const maybe& running_var, const maybe& output,
                                  const maybe& saved, std::int64_t kind, std::int64_t last, std::int64_t size,
-                                 double eps, std::string_view group, double weight_offset, const maybe& grad_sum,
-                                 std::array<bool, 4> wanted) {
+                                 double eps, std::string_view group, double weight_offset, double negative_slope,
+                                 const maybe& grad_sum, const maybe& mask, std::array<bool, 4> wanted) {
   c10::OptionalDeviceGuard current;
   if constexpr (Launches) current.reset_device(input.device());
   const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? allocate_like(*one) : Tensor(); };
   backward_results results{wanted[0] ? allocate_like(input) : Tensor(), like(wanted[1], weight), like(wanted[2], bias),
-                           like(wanted[3], output)};
+                           like(wanted[3], mask ? input : output)};
   if constexpr (Launches) {
     const norm call{.kind = static_cast<norm_kind>(kind),
                     .input = input,
@@ -149,10 +171,13 @@ backward_results backward_kernel(const Tensor& grad_output, const Tensor& input,
                     .size = size,
                     .eps = eps,
                     .group = group,
-                    .weight_offset = weight_offset};
-    const Tensor dense_saved = saved ? saved->contiguous() : Tensor();  // A hook may have packed it.
+                    .weight_offset = weight_offset,
+                    .negative_slope = negative_slope};
+    const Tensor dense_saved = saved ? saved->contiguous() : Tensor();  // A hook may have packed these.
+    const Tensor dense_mask = mask ? mask->contiguous() : Tensor();
     raw_norm raw = raw_of(call);
     raw.output = to_read(output);
+    raw.mask = bytes_of(dense_mask);
     raw.saved = statistics_in(to_read(dense_saved));
     raw.grad_output = to_read(grad_output);
     raw.grad_sum = to_read(grad_sum);

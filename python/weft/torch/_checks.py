@@ -9,6 +9,7 @@ from torch import Tensor, fx
 
 Maybe = Tensor | None
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+_ACTIVATIONS = ("relu", "silu", "leaky_relu", "relu6", "gelu", "hardswish")
 
 
 class BadValueError(ValueError, RuntimeError):
@@ -35,6 +36,19 @@ def scalars(op: str, eps: object, momentum: object = 0.0) -> None:
 def weight_offset(op: str, offset: object) -> None:
     if isinstance(offset, float) and not -math.inf < offset < math.inf:
         raise BadValueError(f"weft::{op}: weight_offset is {offset}, but must be finite")
+
+
+def activation(op: str, name: str | None, slope: float) -> tuple[str, float]:
+    """The two as the operators take them."""
+    if name is not None and name not in _ACTIVATIONS:
+        raise BadValueError(f"weft::{op}: activation is {name!r}, not None or one of {', '.join(_ACTIVATIONS)}")
+    if name != "leaky_relu":
+        return name or "none", 0.0
+    if not isinstance(slope, (float, int)):
+        raise BadTypeError(f"weft::{op}: negative_slope is a {type(slope).__name__}, not a number")
+    if not -math.inf < slope < math.inf:
+        raise BadValueError(f"weft::{op}: negative_slope is {slope}, but must be finite")
+    return name, slope
 
 
 def residual(op: str, x: object, added: object) -> None:
@@ -125,7 +139,7 @@ def add_rms_norm(x: Tensor, _residual: Tensor, *rest: Any) -> None:
     rms_norm(x, *rest)
 
 
-def group_norm(x: Tensor, groups: int, weight: Maybe, bias: Maybe, _eps: float, _activation: str) -> None:
+def group_norm(x: Tensor, groups: int, weight: Maybe, bias: Maybe, *_: object) -> None:
     _channels("group_norm", x, 7, weight=weight, bias=bias)
     if groups < 1 or x.shape[1] % groups != 0:
         raise BadValueError(f"weft::group_norm: {x.shape[1]} channels do not make {groups} equal groups")
@@ -137,6 +151,7 @@ def instance_norm(
     bias: Maybe,
     _eps: float,
     _activation: str,
+    _slope: float,
     mean: Maybe = None,
     var: Maybe = None,
     *_: float,

@@ -21,9 +21,13 @@ def batch_norm(
     training: bool = False,
     momentum: float = 0.1,
     eps: float = 1e-5,
+    *,
+    activation: str | None = None,
+    negative_slope: float = 0.01,
 ) -> Tensor:
-    """As `torch.nn.functional.batch_norm`."""
-    return _batch_norm(input, weight, bias, None, running_mean, running_var, training, momentum, eps, "none")
+    """As `torch.nn.functional.batch_norm`, and then the function of `torch.nn.functional` that `activation` names."""
+    last = _checks.activation("batch_norm", activation, negative_slope)
+    return _batch_norm(input, weight, bias, None, running_mean, running_var, training, momentum, eps, *last)
 
 
 def batch_norm_relu(
@@ -108,27 +112,43 @@ def add_rms_norm(
 
 
 def group_norm(
-    input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    activation: str | None = None,
+    negative_slope: float = 0.01,
 ) -> Tensor:
-    """As `torch.nn.functional.group_norm`."""
-    return _rule.run("group_norm", (input, num_groups, weight, bias, eps, "none"), eps)
+    """As `torch.nn.functional.group_norm`, and then an activation as in `batch_norm`."""
+    last = _checks.activation("group_norm", activation, negative_slope)
+    return _rule.run("group_norm", (input, num_groups, weight, bias, eps, *last), eps)
 
 
 def group_norm_silu(
     input: Tensor, num_groups: int, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
 ) -> Tensor:
     """`silu(group_norm(input, ...))` in one op."""
-    return _rule.run("group_norm", (input, num_groups, weight, bias, eps, "silu"), eps)
+    return _rule.run("group_norm", (input, num_groups, weight, bias, eps, "silu", 0.0), eps)
 
 
 def _tracking(
-    x: Tensor, mean: Tensor, var: Tensor, vectors: Sequence[Tensor | None], momentum: float, eps: float
+    x: Tensor,
+    mean: Tensor,
+    var: Tensor,
+    vectors: Sequence[Tensor | None],
+    momentum: float,
+    eps: float,
+    last: tuple[str, float],
 ) -> Tensor:
     """A batch norm in which each sample has channels of its own, so that the kernel blends their statistics."""
     samples = x.shape[0]
     each_mean, each_var = (one.to(_checks.full_dtype(x)).repeat(samples) for one in (mean, var))
     weight, bias = (None if one is None else one.repeat(samples) for one in vectors)
-    y = batch_norm(x.contiguous().flatten(0, 1)[None], each_mean, each_var, weight, bias, True, momentum, eps)
+    y = _batch_norm(
+        x.contiguous().flatten(0, 1)[None], weight, bias, None, each_mean, each_var, True, momentum, eps, *last
+    )
     for running, each in ((mean, each_mean), (var, each_var)):
         running.copy_(each.view(samples, -1).mean(0))
     return _pytorch.in_layout_of(x, y.view(x.shape))
@@ -143,15 +163,20 @@ def instance_norm(
     use_input_stats: bool = True,
     momentum: float = 0.1,
     eps: float = 1e-5,
+    *,
+    activation: str | None = None,
+    negative_slope: float = 0.01,
 ) -> Tensor:
-    """As `torch.nn.functional.instance_norm`."""
+    """As `torch.nn.functional.instance_norm`, and then an activation as in `batch_norm`."""
+    last = _checks.activation("instance_norm", activation, negative_slope)
     is_plain = type(input) in PLAIN
     if not use_input_stats:
         if not is_plain:
-            return functional.instance_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
-        y = batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+            y = functional.instance_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+            return _pytorch.activated(y, *last)
+        y = _batch_norm(input, weight, bias, None, running_mean, running_var, False, momentum, eps, *last)
         return y if _pytorch.is_channels_last(input) else y.contiguous()
-    arguments = (input, weight, bias, eps, "none")
+    arguments = (input, weight, bias, eps, *last)
     if running_mean is None and running_var is None:
         return _rule.run("instance_norm", arguments, eps, momentum)
     _checks.scalars("instance_norm", eps, momentum)
@@ -160,5 +185,5 @@ def instance_norm(
         if input.numel() == 0:  # PyTorch would make the running statistics NaN.
             return _rule.run("instance_norm", arguments, eps)
     if is_for_weft(input) and running_mean is not None and running_var is not None:
-        return _tracking(input, running_mean, running_var, (weight, bias), momentum, eps)
+        return _tracking(input, running_mean, running_var, (weight, bias), momentum, eps, last)
     return _rule.by_pytorch("instance_norm", (*arguments, running_mean, running_var, momentum))

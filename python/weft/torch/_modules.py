@@ -30,18 +30,42 @@ def _as_leaf(module: nn.Module, x: fx.Proxy, **keywords: object) -> Tensor | Non
     if not isinstance(x.tracer, fx.Tracer) or not (path := x.tracer.path_of_module(module)):
         return None
     given = {name: value for name, value in keywords.items() if value is not None and value is not False}
+    if "activation" not in given:
+        given.pop("negative_slope", None)
     if has_hooks(module):  # What they do is in the graph already.
         return cast(Tensor, x.tracer.create_proxy("call_method", "forward", (module, x), given))
     return cast(Tensor, x.tracer.create_proxy("call_module", path, (x,), given))
 
 
+def _one_of(op: str, flag: str, activation: str | None) -> str:
+    if activation not in (None, flag):
+        raise _checks.BadValueError(f"weft::{op}: {flag}=True, but activation is {activation!r}")
+    return flag
+
+
 class _FusableBatchNorm(_BatchNorm):
-    def forward(self, input: Tensor, *, residual: Tensor | None = None, relu: bool = False) -> Tensor:
-        """Adds the residual and applies ReLU in the same op.
+    def forward(
+        self,
+        input: Tensor,
+        *,
+        residual: Tensor | None = None,
+        relu: bool = False,
+        activation: str | None = None,
+        negative_slope: float = 0.01,
+    ) -> Tensor:
+        """Adds the residual and applies the activation in the same op. `relu=True` is `activation="relu"`.
 
         These are arguments and not settings, so a module that replaces this one cannot lose them in silence.
         """
-        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input, residual=residual, relu=relu)) is not None:
+        if (
+            isinstance(input, fx.Proxy)
+            and (
+                y := _as_leaf(
+                    self, input, residual=residual, relu=relu, activation=activation, negative_slope=negative_slope
+                )
+            )
+            is not None
+        ):
             return y
         self._check_input_dim(input)
         momentum: float | Tensor = 0.0 if self.momentum is None else self.momentum
@@ -54,13 +78,14 @@ class _FusableBatchNorm(_BatchNorm):
             batches = _member(self, self._buffers, "num_batches_tracked")
             if batches is not None and self.momentum is None:
                 momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
-        activation, group = "relu" if relu else "none", self._sharing_group()
+        name = _one_of("batch_norm", "relu", activation) if relu else activation
+        last, group = _checks.activation("batch_norm", name, negative_slope), self._sharing_group()
         y = _rule.batch_norm(
-            input, weight, bias, residual, mean, var, training, momentum, self.eps, activation, group, batches
+            input, weight, bias, residual, mean, var, training, momentum, self.eps, *last, group, batches
         )
         if y is None:
             y = super().forward(input)
-            return _pytorch.activated(y if residual is None else y + residual, activation)
+            return _pytorch.activated(y if residual is None else y + residual, *last)
         return y
 
     def _sharing_group(self) -> str:
@@ -69,19 +94,19 @@ class _FusableBatchNorm(_BatchNorm):
 
 
 class BatchNorm1d(_FusableBatchNorm, nn.BatchNorm1d):
-    """As `torch.nn.BatchNorm1d`. A call may add `residual=` and `relu=True`."""
+    """As `torch.nn.BatchNorm1d`. A call may add `residual=` and `activation=`."""
 
 
 class BatchNorm2d(_FusableBatchNorm, nn.BatchNorm2d):
-    """As `torch.nn.BatchNorm2d`. A call may add `residual=` and `relu=True`."""
+    """As `torch.nn.BatchNorm2d`. A call may add `residual=` and `activation=`."""
 
 
 class BatchNorm3d(_FusableBatchNorm, nn.BatchNorm3d):
-    """As `torch.nn.BatchNorm3d`. A call may add `residual=` and `relu=True`."""
+    """As `torch.nn.BatchNorm3d`. A call may add `residual=` and `activation=`."""
 
 
 class SyncBatchNorm(_FusableBatchNorm, nn.SyncBatchNorm):
-    """As `torch.nn.SyncBatchNorm`, on the CPU too. A call may add `residual=` and `relu=True`."""
+    """As `torch.nn.SyncBatchNorm`, on the CPU too. A call may add `residual=` and `activation=`."""
 
     def _sharing_group(self) -> str:
         if not self.training:
@@ -102,12 +127,18 @@ class SyncBatchNorm(_FusableBatchNorm, nn.SyncBatchNorm):
 
 
 class _WeftInstanceNorm(_InstanceNorm):
-    def forward(self, input: Tensor) -> Tensor:
-        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input)) is not None:
+    def forward(self, input: Tensor, *, activation: str | None = None, negative_slope: float = 0.01) -> Tensor:
+        last: dict[str, Any] = {"activation": activation, "negative_slope": negative_slope}
+        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input, **last)) is not None:
             return y
-        return super().forward(input)
+        if activation is None:
+            return super().forward(input)
+        self._check_input_dim(input)
+        if input.dim() == self._get_no_batch_dim():
+            return self._apply_instance_norm(input.unsqueeze(0), **last).squeeze(0)
+        return self._apply_instance_norm(input, **last)
 
-    def _apply_instance_norm(self, input: Tensor) -> Tensor:
+    def _apply_instance_norm(self, input: Tensor, **last: Any) -> Tensor:
         return _functional.instance_norm(
             input,
             self.running_mean,
@@ -117,19 +148,20 @@ class _WeftInstanceNorm(_InstanceNorm):
             use_input_stats=self.training or not self.track_running_stats,
             momentum=self.momentum or 0.0,
             eps=self.eps,
+            **last,
         )
 
 
 class InstanceNorm1d(_WeftInstanceNorm, nn.InstanceNorm1d):
-    """As `torch.nn.InstanceNorm1d`."""
+    """As `torch.nn.InstanceNorm1d`. A call may add `activation=`."""
 
 
 class InstanceNorm2d(_WeftInstanceNorm, nn.InstanceNorm2d):
-    """As `torch.nn.InstanceNorm2d`."""
+    """As `torch.nn.InstanceNorm2d`. A call may add `activation=`."""
 
 
 class InstanceNorm3d(_WeftInstanceNorm, nn.InstanceNorm3d):
-    """As `torch.nn.InstanceNorm3d`."""
+    """As `torch.nn.InstanceNorm3d`. A call may add `activation=`."""
 
 
 class LayerNorm(nn.LayerNorm):
@@ -151,13 +183,21 @@ class RMSNorm(nn.RMSNorm):
 
 
 class GroupNorm(nn.GroupNorm):
-    """As `torch.nn.GroupNorm`. A call may add `silu=True`."""
+    """As `torch.nn.GroupNorm`. A call may add `activation=`. `silu=True` is `activation="silu"`."""
 
-    def forward(self, input: Tensor, *, silu: bool = False) -> Tensor:
-        if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input, silu=silu)) is not None:
+    def forward(
+        self, input: Tensor, *, silu: bool = False, activation: str | None = None, negative_slope: float = 0.01
+    ) -> Tensor:
+        if (
+            isinstance(input, fx.Proxy)
+            and (y := _as_leaf(self, input, silu=silu, activation=activation, negative_slope=negative_slope))
+            is not None
+        ):
             return y
-        function = _functional.group_norm_silu if silu else _functional.group_norm
-        return function(input, self.num_groups, self.weight, self.bias, self.eps)
+        name = _one_of("group_norm", "silu", activation) if silu else activation
+        return _functional.group_norm(
+            input, self.num_groups, self.weight, self.bias, self.eps, activation=name, negative_slope=negative_slope
+        )
 
 
 REPLACEMENTS: dict[type[nn.Module], type[nn.Module]] = {

@@ -6,7 +6,7 @@ functions refuse, such as some mixtures of 16 and 32 bits.
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -18,10 +18,12 @@ from weft.torch._checks import Maybe, full_dtype
 from weft.torch._operators import PLAIN
 
 
-def activated(y: Tensor, activation: str) -> Tensor:
+def activated(y: Tensor, activation: str, slope: float) -> Tensor:
     if activation == "none":
         return y
-    return y.relu() if activation == "relu" else functional.silu(y)
+    if activation == "leaky_relu":
+        return functional.leaky_relu(y, slope)
+    return y.relu() if activation == "relu" else cast(Tensor, getattr(functional, activation)(y))
 
 
 def is_channels_last(x: Tensor) -> bool:
@@ -66,6 +68,7 @@ def batch_norm(
     batches: Maybe,
     eps: float,
     activation: str,
+    slope: float,
     group: str,
     *,
     widens: bool = False,
@@ -86,7 +89,7 @@ def batch_norm(
         _blend(var, new_var, device_momentum)
     if batches is not None:
         batches.add_(1)
-    return activated(y if residual is None else y + residual, activation)
+    return activated(y if residual is None else y + residual, activation, slope)
 
 
 def _blend(running: Any, new: Any, momentum: Maybe) -> None:
@@ -137,7 +140,15 @@ def _with_memory(gradients: tuple[Maybe, ...]) -> tuple[Maybe, ...] | None:
 
 
 def group_norm(
-    x: Tensor, groups: int, weight: Maybe, bias: Maybe, eps: float, activation: str, *, widens: bool = False
+    x: Tensor,
+    groups: int,
+    weight: Maybe,
+    bias: Maybe,
+    eps: float,
+    activation: str,
+    slope: float,
+    *,
+    widens: bool = False,
 ) -> Tensor:
     if widens:
         y = _in_full_precision(torch.group_norm, x, groups, weight, bias, eps)
@@ -145,7 +156,7 @@ def group_norm(
         y = functional.group_norm(x, groups, weight, bias, eps)
         if type(y) is Tensor and not is_compiling() and (node := y.grad_fn) is not None:
             node.register_prehook(_with_memory)
-    return activated(in_layout_of(x, y), activation)
+    return activated(in_layout_of(x, y), activation, slope)
 
 
 def instance_norm(
@@ -154,6 +165,7 @@ def instance_norm(
     bias: Maybe,
     eps: float,
     activation: str,
+    slope: float,
     mean: Maybe = None,
     var: Maybe = None,
     momentum: float = 0.1,
@@ -163,11 +175,11 @@ def instance_norm(
     if not widens:
         y = functional.instance_norm(x, mean, var, weight, bias, True, momentum, eps)
     elif x.numel() == 0:  # PyTorch's instance norm cannot take an empty batch with weights.
-        y = group_norm(x, 1, weight, bias, eps, "none", widens=True)
+        y = group_norm(x, 1, weight, bias, eps, "none", 0.0, widens=True)
     else:
         new_mean, new_var = (None if one is None else one.to(full_dtype(x), copy=True) for one in (mean, var))
         y = _in_full_precision(torch.instance_norm, x, weight, bias, new_mean, new_var, True, momentum, eps, False)
         for running, new in ((mean, new_mean), (var, new_var)):
             if running is not None:
                 _blend(running, new, None)
-    return activated(in_layout_of(x, y), activation)
+    return activated(in_layout_of(x, y), activation, slope)

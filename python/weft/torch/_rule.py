@@ -86,6 +86,7 @@ def batch_norm(
     momentum: float | Tensor,
     eps: float,
     activation: str,
+    slope: float = 0.0,
     group: str = "",
     batches: Maybe = None,
 ) -> Maybe:
@@ -94,12 +95,29 @@ def batch_norm(
     `batches` gains 1, unless the call fails.
     """
     later = None
-    if residual is not None and not (type(x) in PLAIN and type(residual) in PLAIN and _is_like(residual, x)):
+    if residual is not None and not (
+        type(x) in PLAIN and type(residual) in PLAIN and _is_like(residual, x) and activation in ("none", "relu")
+    ):
         _checks.residual("batch_norm", x, residual)
         later, residual = residual, None
     number, tensor = (0.0, momentum) if isinstance(momentum, Tensor) else (momentum, None)
     fused = activation if later is None else "none"
-    arguments = (x, weight, bias, residual, mean, var, bool(training), number, tensor, batches, eps, fused, group)
+    arguments = (
+        x,
+        weight,
+        bias,
+        residual,
+        mean,
+        var,
+        bool(training),
+        number,
+        tensor,
+        batches,
+        eps,
+        fused,
+        slope,
+        group,
+    )
     if not group:
         y = run("batch_norm", arguments, eps, number)
     elif type(x) in PLAIN and (shared := _by_weft("batch_norm", arguments, eps, number)) is not None:
@@ -109,4 +127,4 @@ def batch_norm(
         if type(x) in PLAIN and not is_compiling():
             _checks.batch_norm(*arguments)
         return None
-    return y if later is None else _pytorch.activated(y + later, activation)
+    return y if later is None else _pytorch.activated(y + later, activation, slope)

@@ -49,7 +49,7 @@ def batch_norm_train(x: Tensor, weight: Maybe, bias: Maybe, residual: Maybe, *re
     if momentum is None and mean is not None and var is not None:
         mean, var = batch_mean, batch_var = [one.to(full_dtype(x), copy=True) for one in (mean, var)]
     momentum, activation = 1.0 if momentum is None else momentum, "relu" if relu else "none"
-    y = _rule.batch_norm(x, weight, bias, residual, mean, var, True, momentum, eps, activation, group or "")
+    y = _rule.batch_norm(x, weight, bias, residual, mean, var, True, momentum, eps, activation, group=group or "")
     if y is None:
         raise RuntimeError("weft::batch_norm_train: this call cannot be synchronized across ranks")
     if saves or group:

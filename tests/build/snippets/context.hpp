@@ -42,7 +42,8 @@ extern weft::view<__nv_fp8_e4m3> q;
 #include <weft/norms.hpp>
 #include <weft/sync_batch_norm.hpp>
 
-extern weft::any_view x, y, z, sum, dy, dx, dsum, w, b, dw, db, rm, rv, m, r;
+extern weft::any_view x, y, z, sum, dy, dx, dz, dsum, w, b, dw, db, rm, rv, m, r;
+extern std::uint8_t* memory;
 
 #elif defined(PAGE_ADAPTERS)
 #include <thrust/device_vector.h>

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <type_traits>
+#include <weft/engine/core/bits.hpp>
 #include <weft/engine/core/operand.hpp>
 #include <weft/engine/core/results.hpp>
 #include <weft/engine/core/sources.hpp>
@@ -91,6 +92,16 @@ struct input_traits<converted_operand<Real>> {
   static converted<Real> source(const converted_operand<Real>& in) {
     return {in.from.dtype(), in.from.has_value(), in.if_absent};
   }
+};
+
+template <class Source>
+struct input_traits<bits_operand<Source>> {
+  using element = typename Source::value;
+  static operand erase(const bits_operand<Source>& in) {
+    if (in.numbers.shape.size() == 0) return computed_operand(operand_kind::scalar);
+    return memory_operand(operand_kind::bits, nullptr, in.numbers, 1, 1);
+  }
+  static Source source(const bits_operand<Source>& in) { return in.source; }
 };
 
 template <class Input>

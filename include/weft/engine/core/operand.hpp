@@ -19,6 +19,7 @@ enum class operand_kind : std::uint8_t {
   position,    ///< the row-major position within the reduced axes
   ordinal,     ///< the same, for `argmin` and `argmax`
   scalar,      ///< a value that the kernel gets as a parameter
+  bits,        ///< the number of each element's bit in a `bit_array`
 };
 
 /// An output may replace only an input of its own role, since the others are read at another time.
@@ -39,6 +40,8 @@ struct operand {
   dims strides{};  ///< along the axes of the op's shape, in elements; binding sets them
 
   [[nodiscard]] bool in_memory() const { return broadcasts() || kind == operand_kind::along; }
+  /// Whether it is memory that a kernel streams through, a vector at a time.
+  [[nodiscard]] bool streams() const { return kind == operand_kind::tensor || kind == operand_kind::bits; }
   [[nodiscard]] bool broadcasts() const { return kind == operand_kind::tensor || kind == operand_kind::lookup; }
 };
 

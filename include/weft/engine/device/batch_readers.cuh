@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <weft/engine/device/bit_vectors.cuh>
 #include <weft/engine/device/reading.cuh>
 #include <weft/engine/device/writing.cuh>
 #include <weft/engine/plan/indexing.hpp>
@@ -216,11 +217,65 @@ class batch_source<written<T>, Width, Depth> {
   pack<T> elements_[Width];
 };
 
+template <int Width, int Depth>
+class batch_source<bits_read, Width, Depth> {
+ public:
+  __device__ explicit batch_source(const bits_read& source) : source_(source) {}
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    if (!is_whole(path)) return;
+    std::uint64_t number = path.at(vectors.first);
+#pragma unroll
+    for (int k = 0; k < Depth; ++k, number += path.operand.advance) {
+      if (vectors.has(k)) held_[k].load_from(source_, source_.place_of(number));
+    }
+  }
+  __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
+    if (is_whole(path)) return;
+    unsigned bits = 0;
+#pragma unroll 1
+    for (int j = 0; j < Width; ++j)
+      bits |= unsigned{source_.at(path.element(vectors.first + k * vectors.pitch, j))} << j;
+    held_[k].set(bits);
+  }
+  [[nodiscard]] __device__ bool get(int k, int j) const { return held_[k].get(j); }
+  __device__ __forceinline__ void shift() { shift_down(held_); }
+
+ private:
+  __device__ static bool is_whole(const auto& path) { return Width == 1 || path.operand.mode == access::vector; }
+
+  const bits_read& source_;
+  loaded_bits<Width> held_[Depth];
+};
+
+template <int Width, int Depth>
+class batch_source<bits_written, Width, Depth> {
+ public:
+  __device__ explicit batch_source(const bits_written& source) : source_(source) {}
+  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
+  __device__ __forceinline__ void advance(const auto& /*path*/, const batch& vectors, int k) {
+    index_ = vectors.first + k * vectors.pitch;
+  }
+  [[nodiscard]] __device__ bit_in_register get(int /*k*/, int j) { return {&bits_, j}; }
+  __device__ void shift() {}
+  __device__ __forceinline__ void write(const auto& path) const {
+    if (source_.data == 0) return;
+    if (Width > 1 && path.operand.mode == access::vector)
+      return store_bits<Width>(source_, source_.place_of(path.at(index_)), bits_);
+#pragma unroll 1
+    for (int j = 0; j < Width; ++j) source_.put_some(source_.place_of(path.element(index_, j)), 1, (bits_ >> j) & 1U);
+  }
+
+ private:
+  const bits_written& source_;
+  std::int64_t index_ = 0;
+  unsigned bits_ = 0;
+};
+
 /// The same, knowing which input it reads.
 template <class Input, int Width, int Depth>
 struct batch_reader : batch_source<typename Input::source_type, Width, Depth> {
   static constexpr int index = Input::index;
-  static constexpr bool is_bulky = Input::is_bulky;
+  static constexpr bool is_bulky = Input::is_bulky || is_bits<typename Input::source_type>;
 
   __device__ explicit batch_reader(const Input& input)
       : batch_source<typename Input::source_type, Width, Depth>(input.source) {}
@@ -232,14 +287,14 @@ struct batch_reader : batch_source<typename Input::source_type, Width, Depth> {
 
   /// After the last `get` of a vector.
   __device__ __forceinline__ void retire([[maybe_unused]] const auto& path) {
-    if constexpr (is_written<typename Input::source_type>) this->write(path);
+    if constexpr (requires { this->write(path); }) this->write(path);
   }
 };
 
 /// Calls `take(k)` for each vector of a batch that has been prefetched, where `path(index)` is each reader's. With a
-/// bulky input the loop is kept, and each vector in turn becomes vector 0: that costs a few moves, and a third as much
-/// code to compile.
-template <int Depth, class Take, class... Readers>
+/// bulky input or `take` the loop is kept, and each vector in turn becomes vector 0: that costs a few moves, and a
+/// third as much code to compile.
+template <int Depth, bool BulkyTake, class Take, class... Readers>
 __device__ __forceinline__ void for_each_vector([[maybe_unused]] const auto& path, batch vectors, const Take& take,
                                                 Readers&... readers) {
   const auto visit = [&](int k) {
@@ -247,7 +302,7 @@ __device__ __forceinline__ void for_each_vector([[maybe_unused]] const auto& pat
     take(k);
     (readers.retire(path(Readers::index)), ...);
   };
-  if constexpr (Depth > 1 && (Readers::is_bulky || ...)) {
+  if constexpr (Depth > 1 && (BulkyTake || ... || Readers::is_bulky)) {
 #pragma unroll 1
     for (; vectors.count > 0; --vectors.count, vectors.first += vectors.pitch) {
       visit(0);

@@ -89,7 +89,23 @@ __device__ __forceinline__ void store(std::uint64_t address, const Pack& value) 
   }
 }
 
-/// The same with a policy for the L2, which only the widest store takes.
+/// The same two with a policy for the L2, which only the widest access takes.
+template <class Pack>
+__device__ __forceinline__ Pack load(std::uint64_t address, [[maybe_unused]] std::uint64_t policy) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(Pack) == tuning::vector_bytes && alignof(Pack) == tuning::vector_bytes) {
+    Pack value;
+    asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                 : "=r"(value.words[0]), "=r"(value.words[1]), "=r"(value.words[2]), "=r"(value.words[3])
+                 : "l"(address), "l"(policy));
+    return value;
+  } else
+#endif
+  {
+    return load<Pack>(address);
+  }
+}
+
 template <class Pack>
 __device__ __forceinline__ void store(std::uint64_t address, const Pack& value, [[maybe_unused]] std::uint64_t policy) {
 #if __CUDA_ARCH__ >= 800

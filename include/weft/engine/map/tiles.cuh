@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <weft/engine/core/bits.hpp>
 #include <weft/engine/core/results.hpp>
+#include <weft/engine/device/cases.cuh>
 #include <weft/engine/device/kernel.cuh>
 #include <weft/engine/device/tiles.cuh>
 #include <weft/engine/map/job.hpp>
@@ -15,19 +17,22 @@ namespace weft::detail {
 
 /// An input that takes work to read, and that mostly stays the same along a walk's loop.
 template <class Input>
-inline constexpr bool worth_holding = Input::view_bytes == 0 && !is_constant<typename Input::source_type> &&
-                                      !std::is_same_v<typename Input::source_type, counted>;
+inline constexpr bool worth_holding =
+    Input::view_bytes == 0 && !is_constant<typename Input::source_type> &&
+    !std::is_same_v<typename Input::source_type, counted> && !is_bits<typename Input::source_type>;
 
 template <int Count, class... Outputs, int Operands, class F, class... Values>
 __device__ __forceinline__ void apply_steps(const tile_operand* operands, cursor<Operands>& place, const F& f,
                                             output_list<Outputs...> /*outputs*/, const Values&... inputs) {
+  cases_of<F>::with(f, [&](const auto& chosen) {
 #pragma unroll
-  for (int k = 0; k < Count; ++k) {
-    const auto result = call_on_gpu(f, inputs.values[k]...);
-    (store_shared(static_cast<unsigned>(place.at[Outputs::index] + k * operands[Outputs::index].kept.step),
-                  pack<typename Outputs::element>::of(Outputs::from(result))),
-     ...);
-  }
+    for (int k = 0; k < Count; ++k) {
+      const auto result = call_on_gpu(chosen, inputs.values[k]...);
+      (store_shared(static_cast<unsigned>(place.at[Outputs::index] + k * operands[Outputs::index].kept.step),
+                    pack<typename Outputs::element>::of(Outputs::from(result))),
+       ...);
+    }
+  });
   place.template step<false>(operands, Count);
 }
 
@@ -35,7 +40,7 @@ template <class... Outputs, int Operands, class F, class... Inputs>
 __device__ __forceinline__ void apply_item(const tile_operand* operands, cursor<Operands> place, int left, const F& f,
                                            output_list<Outputs...> outputs, const Inputs&... inputs) {
   constexpr int first_input = sizeof...(Outputs);
-  constexpr int together = tuning::tile_steps_together((Inputs::is_bulky || ...));
+  constexpr int together = tuning::tile_steps_together((cases_of<F>::several || ... || Inputs::is_bulky));
 #pragma unroll 1
   for (; left >= together; left -= together) {
     apply_steps<together>(operands, place, f, outputs,

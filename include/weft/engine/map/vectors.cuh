@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <weft/engine/core/results.hpp>
 #include <weft/engine/device/batch_readers.cuh>
+#include <weft/engine/device/cases.cuh>
 #include <weft/engine/device/kernel.cuh>
 #include <weft/engine/device/writing.cuh>
 #include <weft/engine/map/job.hpp>
@@ -27,15 +28,17 @@ __device__ __forceinline__ void map_batch(const map_arguments<Operands>& argumen
   output_vectors<Width, Outputs...> results(locate(arguments.plan.space, arguments.operands[Outputs::index].map,
                                                    arguments.operands[Outputs::index].base, vectors.first)...);
   const auto take = [&](int k) {
-  // Apply.
+    // Apply.
+    cases_of<F>::with(f, [&](const auto& chosen) {
 #pragma unroll
-    for (int j = 0; j < Width; ++j) results.set(j, call_on_gpu(f, readers.get(k, j)...));
+      for (int j = 0; j < Width; ++j) results.set(j, call_on_gpu(chosen, readers.get(k, j)...));
+    });
     // Store.
     results.write_planned(arguments.operands);
     results.advance(arguments.operands);
     if (k == 0) admit_next_kernel();
   };
-  for_each_vector<Depth>(path, vectors, take, readers...);
+  for_each_vector<Depth, cases_of<F>::several>(path, vectors, take, readers...);
 }
 
 template <int Width, int Depth, class Outputs, class F, class... Inputs>

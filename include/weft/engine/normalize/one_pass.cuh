@@ -32,6 +32,14 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
   static constexpr bool possible = sizeof...(Outputs) > 0 && views_among<Summed...> > 0 && !takes_position &&
                                    tuning::fits_resident(width, state_bytes, coefficient_bytes) &&
                                    totals::state_bytes <= tuning::max_cell_bytes;
+  static constexpr int choices =
+      int{cases_of<decltype(Job::reducer)>::several} + int{cases_of<decltype(Job::f)>::several};
+  /// The kernels for rows are unrolled too far for these.
+  static constexpr bool needs_slabs =
+      choices > 0 || (is_bits<typename Summed::source_type> || ...) || (is_bits<typename More::source_type> || ...);
+  /// Totals, and inputs that differ from column to column, need the registers themselves.
+  static constexpr bool has_attic = !Job::has_totals && !(can_vary<Summed> || ...) && !(can_vary<More> || ...) &&
+                                    views_among<Summed...> <= 2 && width >= 4;
 
  public:
   /// Only those for rows.
@@ -50,7 +58,9 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
   }
 
   static one_pass_code all(const Job& job) {
-    one_pass_code code = for_rows(job);
+    one_pass_code code{.job = bytes_of_job(job)};
+    if constexpr (!needs_slabs) code = for_rows(job);
+    if constexpr (possible && Job::has_totals) code.cells = erase_kernel(merge_cells_kernel<totals>);
     if constexpr (possible && copies<Summed...>) {
       // Without the type's name, nvcc 13.0 drops the designators here, and so fills the member that is skipped.
       code.kernels = resident_kernels{
@@ -59,10 +69,14 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
           .state_bytes = state_bytes,
           .group_input_bytes = group::operand_count == group::output_count ? 0 : int{sizeof(typename group::values)},
           .coefficient_bytes = coefficient_bytes,
-          .lengthwise_threads = resident_block<false, width, Job>::most_threads,
-          .cell_bytes = totals::state_bytes};
-      code.lengthwise = erase_kernel(normalize_kernel<false, width, Job>);
-      code.crosswise = erase_kernel(normalize_kernel<true, width, Job>);
+          .lengthwise_threads = resident_block<false, false, width, Job>::most_threads,
+          .cell_bytes = totals::state_bytes,
+          .choices = choices,
+          .has_attic = has_attic};
+      code.lengthwise = erase_kernel(normalize_kernel<false, false, width, Job>);
+      code.crosswise = erase_kernel(normalize_kernel<true, false, width, Job>);
+      if constexpr (has_attic) code.with_attic = erase_kernel(normalize_kernel<true, true, width, Job>);
+      code.seats = erase_kernel(free_seats_kernel<>);
     }
     return code;
   }

@@ -1,11 +1,10 @@
 // How the blocks of a team pass states and coefficients to each other.
 //
-// A cluster's blocks read each other's shared memory. Those of a cooperative grid post letters in scratch memory, whose
+// A cluster's blocks read each other's shared memory. Those of a larger team post letters in scratch memory, whose
 // every word says which round it is from.
 #pragma once
 
 #include <cstdint>
-#include <weft/engine/device/grid_barrier.cuh>
 #include <weft/engine/device/shared_memory.cuh>
 #include <weft/engine/plan/normalize_plan.hpp>
 
@@ -75,24 +74,20 @@ class mailbox {
                letter<State>::bytes;
   }
 
-  /// Scratch memory may hold anything, so every block clears its letters. `await_clearing` precedes the first use of
-  /// any.
-  __device__ __forceinline__ void clear(int member) {
+  /// Scratch memory may hold anything, so whoever takes a seat clears its letters. None is read until all seats are
+  /// announced.
+  __device__ __forceinline__ void clear(int member) const {
     const int group = static_cast<int>(threadIdx.x);
     if (group < plan_.slab_groups) {
       letter<State>::post(state(0, group, member), 0, {});
       letter<State>::post(state(1, group, member), 0, {});
       if (member == 0) letter<Coefficients>::post(coefficients(group), 0, {});
     }
-    cleared_.arrive();
   }
-
-  __device__ __forceinline__ void await_clearing() const { cleared_.wait(); }
 
  private:
   const resident_plan& plan_;
   int team_;
-  grid_barrier cleared_;
 };
 
 /// Waits until every block of the cluster is here, and makes what they wrote to shared memory visible. Only with

@@ -49,6 +49,8 @@ struct resident_kernels {
   int lengthwise_threads = 0;  ///< that an SM's registers hold
   int architecture = 0;        ///< read from the loaded kernels
   int cell_bytes = 0;          ///< of the totals' state, if there are any
+  int choices = 0;             ///< how many of its two passes branch on a `choose`
+  bool has_attic = false;      ///< crosswise, in a kernel of its own
 };
 
 struct rows_kernels {
@@ -153,6 +155,8 @@ struct one_pass_code {
   resident_kernels kernels{};
   const void* lengthwise = nullptr;
   const void* crosswise = nullptr;
+  const void* with_attic = nullptr;
+  const void* seats = nullptr;
   rows_kernels row_kernels{};
   const void* rows = nullptr;
   const void* cells = nullptr;  ///< it takes only the start of the job

@@ -131,6 +131,8 @@ struct lengthwise_path {
   WEFT_HOST_DEVICE void elements(std::int64_t index, std::uint64_t (&addresses)[Width]) const {
     locate_elements(space, operand.map, origin, index, addresses);
   }
+  /// One of those.
+  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t element(std::int64_t index, int j) const { return at(index + j); }
 };
 
 /// The same where vectors lie across that index: the thread keeps a few adjacent columns, and goes down the rows.
@@ -142,6 +144,9 @@ struct crosswise_path : lengthwise_path {
   template <int Width>
   WEFT_HOST_DEVICE void elements(std::int64_t index, std::uint64_t (&addresses)[Width]) const {
     locate_elements(columns, column_map, locate(space, operand.map, operand.base, index), column, addresses);
+  }
+  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t element(std::int64_t index, int j) const {
+    return locate(columns, column_map, locate(space, operand.map, operand.base, index), column + j);
   }
 };
 

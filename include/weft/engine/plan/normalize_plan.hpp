@@ -16,6 +16,17 @@ enum class teamwork : std::uint8_t { block, cluster, grid };
 /// in pairs.
 WEFT_HOST_DEVICE constexpr int letter_words(int bytes) { return (bytes + 7) / 8 * 2; }
 
+/// What the first thread of a block in a grid's team keeps in shared memory.
+struct seat_notes {
+  unsigned started;  ///< by the SM's clock
+  int found;         ///< a free seat, or -1
+};
+
+struct seats_arguments {
+  std::uint64_t seats = 0;  ///< in scratch memory; each launch fills it in
+  unsigned bytes = 0;
+};
+
 /// What a state takes in the table in which columns meet.
 WEFT_HOST_DEVICE constexpr int place_bytes(int state_bytes) {
   return state_bytes <= 4 ? 4 : (state_bytes <= 8 ? 8 : (state_bytes + 15) / 16 * 16);
@@ -111,7 +122,8 @@ struct resident_plan {
 
   int vectors = 0;  ///< the most that a thread has in a slab
   int batches = 0;
-  int kept = 0;             ///< the last batches, which stay in shared memory; the others are read twice
+  int kept = 0;             ///< the last batches, which stay in shared memory
+  int in_attic = 0;         ///< the first, which stay in registers; the others are read twice
   unsigned warp_bytes = 0;  ///< of shared memory, for a warp's vectors
 
   short_space groups;
@@ -126,14 +138,18 @@ struct resident_plan {
   std::int64_t count = 0;  ///< elements in a group
 
   unsigned warp_states_offset = 0;
+  unsigned seat_notes_offset = 0;
   unsigned block_states_offset = 0;
   unsigned group_inputs_offset = 0;
   unsigned coefficients_offset = 0;
 
+  unsigned patience[2]{};  ///< cycles that a grid's first team, and any other, waits for a block to start
+
   launch_config launch;
   std::size_t shared_bytes = 0;
   std::size_t scratch_bytes = 0;
-  std::uint64_t mailboxes = 0;  ///< these two in scratch memory; each launch fills them in
+  std::uint64_t seats = 0;  ///< these three in scratch memory; each launch fills them in
+  std::uint64_t mailboxes = 0;
   std::uint64_t cells = 0;
 
   /// Lengthwise, a column has a cell for every 2^cell_bits lanes, of which there are `column_cells`. Crosswise, each
@@ -186,6 +202,7 @@ struct resident_plan {
     return left < slab_groups ? left : slab_groups;
   }
   [[nodiscard]] WEFT_HOST_DEVICE bool finishes_all() const { return owned_groups == slab_groups; }
+  [[nodiscard]] WEFT_HOST_DEVICE int seat_words() const { return 2 + team.value; }
   [[nodiscard]] WEFT_HOST_DEVICE int state_places() const { return finishes_all() ? 2 : 1; }
 };
 

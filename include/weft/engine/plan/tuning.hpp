@@ -109,14 +109,22 @@ inline constexpr int partials_per_thread = 8;
 
 // --- normalize
 
-/// Threads on an SM. A kernel that has one small state and few inputs that vary needs half the registers of the others.
+/// Threads on an SM. A kernel that has one small state and little else to hold needs half the registers of the others.
+/// Spills cost more than fewer threads do, since the rings leave little of the first-level cache.
 inline constexpr int heavy_resident_threads = 512;
-WEFT_HOST_DEVICE constexpr int resident_threads(bool crosswise, int state_bytes, int varying_inputs) {
-  return crosswise || state_bytes > 16 || varying_inputs > 2 ? heavy_resident_threads : 2 * heavy_resident_threads;
+WEFT_HOST_DEVICE constexpr int resident_threads(bool crosswise, int state_bytes, bool holds_more) {
+  return crosswise || state_bytes > 16 || holds_more ? heavy_resident_threads : 2 * heavy_resident_threads;
 }
 
 /// Vectors of each view in a batch. A batch is the unit in which shared memory is filled and freed.
 WEFT_HOST_DEVICE constexpr int resident_depth(int views) { return views > 2 ? 1 : 4 / views; }
+
+/// With half as many threads each has twice the registers, and its *attic* keeps this many more batches there.
+inline constexpr int attic_threads = heavy_resident_threads / 2;
+WEFT_HOST_DEVICE constexpr int attic_batches(int views) { return 28 / (resident_depth(views) * views); }
+
+/// The one block that frees a grid's seats.
+inline constexpr int seats_block = 64;
 
 /// Batches between merges, and the most merges in a chain, which bound the rounding error.
 inline constexpr int resident_batches_per_merge = 8;
@@ -129,6 +137,9 @@ constexpr bool fits_resident(int width, int state_bytes, int coefficient_bytes) 
 
 /// Batches that a thread loads ahead of the one that it sums. More only lengthen memory's queues.
 inline constexpr int resident_ahead = 2;
+
+/// Batches of its next slab that a team asks the L2 for, while it exchanges states and memory would idle.
+inline constexpr int batches_between_rounds = 4;
 
 /// The kernels for rows: the most threads in a block, and the most rows on their way through a ring.
 inline constexpr int max_row_threads = 512;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <weft/engine/device/cases.cuh>
 #include <weft/engine/device/tiles.cuh>
 #include <weft/engine/reduce/groups.cuh>
 
@@ -13,9 +14,11 @@ template <int Count, bool First, class Reducer, class... Values>
 __device__ __forceinline__ void accumulate_steps(const Reducer& reducer, pack<state_of<Reducer>>& state,
                                                  const Values&... inputs) {
   using packed = pack<state_of<Reducer>>;
-  state = packed::of(step_in_order<First>(reducer, state.get(), inputs.values[0]...));
+  cases_of<Reducer>::with(reducer, [&](const auto& chosen) {
+    state = packed::of(step_in_order<First>(chosen, state.get(), inputs.values[0]...));
 #pragma unroll
-  for (int k = 1; k < Count; ++k) state = packed::of(step_in_order<false>(reducer, state.get(), inputs.values[k]...));
+    for (int k = 1; k < Count; ++k) state = packed::of(step_in_order<false>(chosen, state.get(), inputs.values[k]...));
+  });
 }
 
 /// The state of the next `count` >= 1 steps of the walk over a group's elements.
@@ -23,7 +26,7 @@ template <class Reducer, class... Inputs>
 __device__ __forceinline__ pack<state_of<Reducer>> accumulate_batch(const Reducer& reducer, const tile_operand* in,
                                                                     cursor<sizeof...(Inputs)>& place, int count,
                                                                     const Inputs&... inputs) {
-  constexpr int together = tuning::tile_steps_together((Inputs::is_bulky || ...));
+  constexpr int together = tuning::tile_steps_together((cases_of<Reducer>::several || ... || Inputs::is_bulky));
   auto fresh = pack<state_of<Reducer>>::of(reducer.identity());
   if constexpr (std::is_base_of_v<has_quick_step, Reducer>) {
     accumulate_steps<1, true>(reducer, fresh, read_steps<1>(inputs, place.at[Inputs::index], 0)...);

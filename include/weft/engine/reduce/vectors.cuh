@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <weft/engine/device/batch_readers.cuh>
+#include <weft/engine/device/cases.cuh>
 #include <weft/engine/device/shared_memory.cuh>
 #include <weft/engine/reduce/groups.cuh>
 
@@ -25,15 +26,17 @@ template <int Width, int Depth, bool Fresh, class Reducer, class State, int Stat
 __device__ __forceinline__ void step_batch(const Reducer& reducer, const auto& path, const batch& vectors,
                                            pack<State> (&totals)[States], Readers&... readers) {
   const auto take = [&](int k) {
+    cases_of<Reducer>::with(reducer, [&](const auto& chosen) {
 #pragma unroll
-    for (int j = 0; j < Width; ++j) {
-      const State state = totals[j % States].get();
-      const bool first = !Fresh || (k == 0 && j < States);
-      totals[j % States] = pack<State>::of(first ? step_in_order<true>(reducer, state, readers.get(k, j)...)
-                                                 : step_in_order<false>(reducer, state, readers.get(k, j)...));
-    }
+      for (int j = 0; j < Width; ++j) {
+        const State state = totals[j % States].get();
+        const bool first = !Fresh || (k == 0 && j < States);
+        totals[j % States] = pack<State>::of(first ? step_in_order<true>(chosen, state, readers.get(k, j)...)
+                                                   : step_in_order<false>(chosen, state, readers.get(k, j)...));
+      }
+    });
   };
-  for_each_vector<Depth>(path, vectors, take, readers...);
+  for_each_vector<Depth, cases_of<Reducer>::several>(path, vectors, take, readers...);
 }
 
 /// Adds every `stride`-th batch of [first, end) to `totals`.
