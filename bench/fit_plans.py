@@ -8,6 +8,7 @@ import argparse
 import csv
 import gzip
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +28,11 @@ Mask = NDArray[np.bool_]
 class Times:
     """A row for each case. Its first column is two passes, and the others are options or padding."""
 
-    def __init__(self, path: Path, planner: Planner) -> None:
-        with gzip.open(path, "rt") as file:
-            lines = list(csv.DictReader(file))
+    def __init__(self, paths: Sequence[Path], planner: Planner) -> None:
+        lines = []
+        for path in paths:
+            with gzip.open(path, "rt") as file:
+                lines += [{**line, "case": f"{path}: {line['case']}"} for line in csv.DictReader(file)]
         first_lines = {line["case"]: line for line in lines}
         self.names = list(first_lines)
         self._planner = planner
@@ -88,7 +91,7 @@ def fitted(times: Times, start: Reals, iterations: int) -> Reals:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run fit", description=__doc__)
-    parser.add_argument("times", type=Path, metavar="TIMES.csv.gz")
+    parser.add_argument("times", type=Path, nargs="+", metavar="TIMES.csv.gz", help="one for each GPU")
     parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
     parser.add_argument("--write", action="store_true", help=f"put the new constants in {HEADER.name}")
     parser.add_argument("--terms", action="store_true", help="show the regret with each constant at 0 in turn")

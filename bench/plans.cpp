@@ -22,7 +22,7 @@ void for_each_member(Option& one, const Visit& visit) {
   VISIT(sizes, rows_adjoin), VISIT(sizes, varies);
   VISIT(limits.kernels, width), VISIT(limits.kernels, views), VISIT(limits.kernels, cell_bytes),
       VISIT(limits.kernels, choices);
-  VISIT(limits, multiprocessors), VISIT(limits, l2_bytes), VISIT(limits, blocks);
+  VISIT(limits, multiprocessors), VISIT(limits, l2_bytes), VISIT(limits, bytes_per_ns), VISIT(limits, blocks);
   VISIT(teams, joined_by), VISIT(teams, threads), VISIT(teams, slots), VISIT(teams, lanes);
   VISIT(teams, slab_groups), VISIT(teams, slabs), VISIT(teams, team), VISIT(teams, teams), VISIT(teams, blocks_per_sm);
   VISIT(teams, vectors), VISIT(teams, batches), VISIT(teams, kept), VISIT(teams, in_attic);

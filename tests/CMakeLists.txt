@@ -95,11 +95,12 @@ weft_add_test_file(runtime/capture_test.cpp gpu)
 weft_add_test_file(runtime/context_test.cpp gpu driver)
 weft_add_test_file(runtime/allocation_test.cu host gpu)
 weft_add_test_file(runtime/stream_test.cu gpu)
+weft_add_test_file(runtime/full_gpu_test.cpp large)
 weft_add_test_file(runtime/large_test.cu large)
 weft_add_test_file(norms/large_norms_test.cu large)
 if(NOT WEFT_SANITIZED)
   set_tests_properties(large.large large_norms.large PROPERTIES RESOURCE_LOCK gpu_memory)
-  set_tests_properties(beside.gpu PROPERTIES RUN_SERIAL ON)  # Other processes would take turns with it at the GPU.
+  set_tests_properties(beside.gpu full_gpu.large PROPERTIES RUN_SERIAL ON)  # They need the GPU to themselves.
 endif()
 
 weft_add_test_file(adapters/pitched_test.cpp host gpu)

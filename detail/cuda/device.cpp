@@ -1,8 +1,11 @@
 // Reads the facts of a device and of a kernel.
+#include <algorithm>
 #include <array>
 #include <utility>
 
+#include "../support/tuning.hpp"
 #include "once_per.hpp"
+#include "relaxed_capture.hpp"
 #include "runtime.hpp"
 #include "status.hpp"
 
@@ -27,8 +30,22 @@ device_facts read_facts(int ordinal, const char* op) {
       .grid = {attribute(cudaDevAttrMaxGridDimX), attribute(cudaDevAttrMaxGridDimY), attribute(cudaDevAttrMaxGridDimZ)},
       .reads_pageable_memory = attribute(cudaDevAttrPageableMemoryAccess) != 0,
       .has_memory_pools = attribute(cudaDevAttrMemoryPoolsSupported) != 0,
-      // The clock is in kHz, and the bus moves its bits twice in a cycle.
-      .bytes_per_ns = attribute(cudaDevAttrMemoryClockRate) * 2e-6 * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8};
+      // The clock is in kHz, and the bus moves its bits twice in a cycle. The planner divides by the result.
+      .bytes_per_ns =
+          std::max(attribute(cudaDevAttrMemoryClockRate) * 2e-6 * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8,
+                   tuning::least_bytes_per_ns)};
+}
+
+/// If the driver runs out of memory while it loads a kernel, every later launch of that kernel in the context fails
+/// with cudaErrorUnknown, and no call makes it load again. So it must not be asked to try.
+void require_room_for_a_kernel(const char* op) {
+  const relaxed_capture relaxed;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), op, "loading a kernel");
+  if (free >= tuning::bytes_to_load_a_kernel) return;
+  fail(error_code::cuda_failure, op, "the GPU is out of memory: loading a kernel needs ",
+       tuning::bytes_to_load_a_kernel, " free bytes, but there are ", free);
 }
 
 }  // namespace
@@ -50,8 +67,13 @@ device_facts facts_for(const gpu& on, const char* op) {
 const kernel_facts& facts_for(const void* kernel, const char* op) {
   static std::array<once_per<std::pair<const void*, int>, kernel_facts>, 61> known;
   return known[reinterpret_cast<std::uintptr_t>(kernel) % known.size()].get({kernel, current_device(op)}, [&] {
+    require_room_for_a_kernel(op);
     cudaFuncAttributes attributes{};
-    check_cuda(cudaFuncGetAttributes(&attributes, kernel), op, "loading a kernel");
+    const cudaError_t status = cudaFuncGetAttributes(&attributes, kernel);
+    check_cuda(status, op, "loading a kernel",
+               status == cudaErrorMemoryAllocation
+                   ? ". The driver may now refuse that kernel until its context is made anew"
+                   : "");
     return kernel_facts{.architecture = attributes.ptxVersion,
                         .registers = attributes.numRegs,
                         .static_shared_bytes = static_cast<int>(attributes.sharedSizeBytes)};

@@ -42,7 +42,12 @@ class kernel_launch {
   /// Returns false, having launched nothing, if its blocks cannot run together.
   bool start(const void* job, void* plan) {
     if ((request_.cluster_size || needs_large_shared()) && !make_ready()) return false;
-    if (request_.cluster_size) add(cudaLaunchAttributeClusterDimension).clusterDim = {*request_.cluster_size, 1, 1};
+    if (request_.cluster_size) {
+      add(cudaLaunchAttributeClusterDimension).clusterDim = {*request_.cluster_size, 1, 1};
+      // By default a cluster may avoid both SMs of a pair if another kernel holds one, and so find none free.
+      add(cudaLaunchAttributeClusterSchedulingPolicyPreference).clusterSchedulingPolicyPreference =
+          cudaClusterSchedulingPolicyLoadBalancing;
+    }
     // It may overlap the end of the kernel before it, if its `await_earlier_kernels` was compiled in.
     if (is_recent()) add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
     std::array<void*, 2> addresses{const_cast<void*>(job), plan};
@@ -99,7 +104,7 @@ class kernel_launch {
   const char* op_;
   const launch_request& request_;
   const kernel_facts& facts_;
-  std::array<cudaLaunchAttribute, 2> attributes_{};
+  std::array<cudaLaunchAttribute, 3> attributes_{};
   cudaLaunchConfig_t config_;
 };
 

@@ -5,23 +5,12 @@
 
 #include "../support/tuning.hpp"
 #include "once_per.hpp"
+#include "relaxed_capture.hpp"
 #include "runtime.hpp"
 #include "status.hpp"
 
 namespace weft::detail {
 namespace {
-
-/// Without it, making a pool invalidates this thread's graph capture, and allocating invalidates another's.
-class relaxed_capture {
- public:
-  relaxed_capture() { (void)cudaThreadExchangeStreamCaptureMode(&other_mode_); }
-  relaxed_capture(const relaxed_capture&) = delete;
-  relaxed_capture& operator=(const relaxed_capture&) = delete;
-  ~relaxed_capture() { (void)cudaThreadExchangeStreamCaptureMode(&other_mode_); }
-
- private:
-  cudaStreamCaptureMode other_mode_ = cudaStreamCaptureModeRelaxed;
-};
 
 /// The device's default pool belongs to the application, so its settings are not weft's to change.
 cudaMemPool_t make_pool(int ordinal, const char* op) {

@@ -11,6 +11,9 @@ namespace weft::detail::tuning {
 /// A cache line. Runs shorter than this waste DRAM bursts.
 inline constexpr int line_bytes = 128;
 
+/// No GPU's memory is slower, whatever it reports.
+inline constexpr double least_bytes_per_ns = 50;
+
 // --- tiles
 
 /// Tiles that share an SM, so that some are always loading. A map takes large ones only to lengthen short runs.
@@ -162,6 +165,10 @@ inline constexpr std::size_t remembered_plan_bytes = std::size_t{4} << 20;
 
 /// Kinds of launch whose set-up a thread remembers: several times what a large network has.
 inline constexpr unsigned remembered_launches = 127;
+
+/// No kernel is loaded with less free memory than this. The driver takes 2 MiB at a time, and never gives out the
+/// last 4.
+inline constexpr std::size_t bytes_to_load_a_kernel = std::size_t{8} << 20;
 
 // --- scratch
 

@@ -59,7 +59,8 @@ def test_results_and_gradients(device, norm, name):
 @pytest.mark.parametrize("name", ACTIVATIONS)
 @pytest.mark.parametrize("norm", ["training", "eval", "group", "instance"])
 def test_it_is_one_node_with_a_double_backward(weft_device, norm, name):
-    given, state = inputs(weft_device, torch.float64), statistics(weft_device, torch.float64)
+    dtype = torch.float32 if name == "hardswish" else torch.float64  # On a GPU, PyTorch's 1/6 has only 24 bits.
+    given, state = inputs(weft_device, dtype), statistics(weft_device, dtype)
     ours, theirs = pair(norm, name)
     assert ours(given[0].clone().requires_grad_(), *given[1:], *state.clone()).grad_fn.name() == "weft::NormBackward"
     compare(penalty(ours), penalty(theirs), given, state)

@@ -9,7 +9,7 @@ endforeach()
 add_library(weft_fake_runtime OBJECT fake_runtime.cpp)
 target_link_libraries(weft_fake_runtime PUBLIC weft::weft)
 weft_wrap(weft_fake_runtime cudaGetDevice cudaDeviceGetAttribute cudaFuncGetAttributes cudaFuncSetAttribute
-  cudaPointerGetAttributes cudaOccupancyMaxActiveClusters cudaLaunchKernelExC)
+  cudaMemGetInfo cudaPointerGetAttributes cudaOccupancyMaxActiveClusters cudaLaunchKernelExC)
 
 add_executable(c_api_replay replay_test.cpp extremes_test.cpp ../support/allocations.cpp)
 target_link_libraries(c_api_replay PRIVATE weft_c_objects weft_fake_runtime weft_test_main)

@@ -110,3 +110,15 @@ HOST_TEST("registered host memory is refused where the GPU has it at another add
   relu(0);
   CHECK(fake.launch_count == 1);
 }
+
+HOST_TEST("no kernel is loaded on a full GPU, and one that has been loaded runs there") {
+  const weft::view<float> x = imagined(1, {4}, {1});
+  const auto divide = [&](std::size_t free_bytes) {
+    fake = {.free_bytes = free_bytes};
+    perform(weft::gpu{}, weft::detail::arithmetic_args{weft::detail::arithmetic::divide, x, x, x}, purpose::run);
+    CHECK(fake.launch_count == 1);
+  };
+  check_error(error_code::cuda_failure, "out of memory: loading a kernel", [&] { divide(3 << 20); });
+  divide(1 << 30);
+  divide(0);
+}

@@ -22,6 +22,8 @@ cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int 
                                                        {cudaDevAttrMaxSharedMemoryPerMultiprocessor, 233'472},
                                                        {cudaDevAttrMaxSharedMemoryPerBlockOptin, 232'448},
                                                        {cudaDevAttrL2CacheSize, 50 << 20},
+                                                       {cudaDevAttrMemoryClockRate, 2'619'000},
+                                                       {cudaDevAttrGlobalMemoryBusWidth, 5120},
                                                        {cudaDevAttrComputeCapabilityMajor, 9},
                                                        {cudaDevAttrClusterLaunch, 1},
                                                        {cudaDevAttrMaxGridDimX, 2'147'483'647},
@@ -37,6 +39,11 @@ cudaError_t __wrap_cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int 
 cudaError_t __wrap_cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* /*kernel*/) {
   attributes->ptxVersion = 90;
   attributes->numRegs = 64;
+  return cudaSuccess;
+}
+
+cudaError_t __wrap_cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  *free = *total = fake.free_bytes;
   return cudaSuccess;
 }
 

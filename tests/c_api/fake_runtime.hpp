@@ -19,6 +19,7 @@ struct seen_launch {
 struct fake_gpu {
   int current_device = 0;
   bool holds_clusters = true;
+  std::size_t free_bytes = std::size_t{1} << 30;
   bool keeps_words = false;
   /// If set, all memory is registered host memory, which the GPU has this many bytes further on.
   std::optional<std::int64_t> host_memory_shift{};

@@ -49,7 +49,7 @@ void beside(int sms, const std::function<void(const weft::gpu&)>& op) {
   for (cudaStream_t* stream : {&own, &other}) REQUIRE_CUDA(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking));
   const tensor<int> words(weft::gpu{}, {3}, {0, 0, 0});
   auto* const state = reinterpret_cast<holding*>(words.view().data());
-  const int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  const int shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor) * 11 / 20;  // One to an SM.
   REQUIRE_CUDA(cudaFuncSetAttribute(hold_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
   cudaFuncAttributes loaded{};  // Loading a kernel would wait for the one that holds.
   REQUIRE_CUDA(cudaFuncGetAttributes(&loaded, await_holders_kernel));
@@ -134,16 +134,16 @@ GPU_TEST("each strategy of a slab ends while SMs are held, with the bits that it
         step{step::norm::group, row_major({2, 16, 256, 256})}}) {
     for (const auto& [name, suits] : strategies) {
       INFO(std::string(name));
-      bool is_in_grid = true;
+      bool has_no_cluster = true;
       const weft::detail::plan_override forced([&](std::span<const plan_option> options) -> const plan_option* {
         const auto found = std::ranges::find_if(options, suits, &plan_option::teams);
         if (found == options.end()) return nullptr;
         seen.insert(name);
-        is_in_grid &= found->teams.joined_by != teamwork::cluster;
+        has_no_cluster &= found->teams.joined_by != teamwork::cluster;
         return &*found;
       });
-      one.check({1, sms / 4});
-      if (is_in_grid) one.check({sms - 1});
+      one.check({1, sms / 2});
+      if (has_no_cluster) one.check({sms - 1});
     }
   }
   CHECK(seen.size() >= (attribute(cudaDevAttrClusterLaunch) != 0 ? 5 : 4));

@@ -43,7 +43,7 @@ class estimate {
     const double work = working();
     const double in_grid = sizes_.crosswise ? costs_.later_wait_prefetching : costs_.later_wait_grid;
     const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? in_grid : costs_.later_wait);
-    const double memory = traffic() * waste() / (costs_.sm_rate * limits_.multiprocessors) + waits * wait;
+    const double memory = traffic() * waste() / (costs_.memory_rate * limits_.bytes_per_ns) + waits * wait;
     return std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait))))) +
            (in_grid_ ? costs_.seats : 0);
   }
@@ -75,7 +75,7 @@ class estimate {
   [[nodiscard]] double working() const {
     const auto moved = static_cast<double>(sizes_.moved_bytes);
     const double each = costs_.crosswise_issue * moved / (2 * tuning::vector_bytes) * limits_.kernels.width / 8;
-    const double per_warp = sizes_.crosswise ? one_.vectors * each + costs_.crosswise_fixed : 0;
+    const double per_warp = sizes_.crosswise ? one_.vectors * each + costs_.crosswise_fixed : costs_.lengthwise_fixed;
     const double issue = threads_ / tuning::warp * per_warp;
     const double port = threads_ * one_.vectors * (moved + read_again_ * view_bytes_) / costs_.sm_port;
     const double lengthwise = costs_.lengthwise_batch / depth_ + (sizes_.varies ? costs_.varying_latency : 0);
@@ -91,7 +91,7 @@ class estimate {
     const double merge =
         sizes_.crosswise ? costs_.fold_merge * static_cast<double>(sizes_.fold) * groups : costs_.lengthwise_merge;
     if (one_.joined_by == teamwork::block) return merge;
-    if (!in_grid_) return merge + costs_.cluster + (costs_.cluster_block + costs_.letter * groups) * one_.team;
+    if (!in_grid_) return merge + costs_.cluster + costs_.letter * groups * one_.team;
     const bool once = owned_groups(one_) == one_.slab_groups;
     return merge + costs_.grid + costs_.grid_block * one_.team +
            (once ? costs_.letter * groups * one_.team : costs_.letter * groups + costs_.second_exchange);
@@ -121,11 +121,11 @@ double estimated_time(const table_sizes& sizes, const team_limits& limits, const
 
 double estimated_two_pass_time(const table_sizes& sizes, const team_limits& limits, const normalize_costs& costs) {
   const std::int64_t each = sizes.moved_bytes + std::int64_t{limits.kernels.views} * tuning::vector_bytes;
-  const auto busy = static_cast<double>(std::min<std::int64_t>(limits.multiprocessors, limits.blocks));
+  const double busy = std::min(static_cast<double>(limits.blocks) / limits.multiprocessors, 1.0);
   // Two passes cannot use whole vectors where rows have a fringe, which costs about as much as one more pass.
   const double share = sizes.row_fringe == 0 ? 1 : 1.5;
-  return costs.two_pass_launches +
-         share * vectors_in(sizes, limits.kernels) * static_cast<double>(each) / (costs.two_pass_rate * busy);
+  return costs.two_pass_launches + share * vectors_in(sizes, limits.kernels) * static_cast<double>(each) /
+                                       (costs.two_pass_rate * limits.bytes_per_ns * busy);
 }
 
 }  // namespace weft::detail

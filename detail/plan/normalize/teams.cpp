@@ -130,6 +130,7 @@ team_limits team_limits_of(const resident_kernels& kernels, const device_facts& 
           .shared_bytes_per_sm = device.shared_bytes_per_sm,
           .shared_bytes_per_block = device.shared_bytes_per_block,
           .l2_bytes = device.l2_bytes,
+          .bytes_per_ns = device.bytes_per_ns,
           .blocks = device.grid.x,
           .has_clusters = !independent_blocks && kernels.architecture >= 90,
           .has_grids = !independent_blocks};

@@ -36,6 +36,7 @@ struct team_limits {
   int shared_bytes_per_sm = 0;
   int shared_bytes_per_block = 0;
   int l2_bytes = 0;
+  double bytes_per_ns = 0;
   std::int64_t blocks = 0;  ///< in a grid
   bool has_clusters = false;
   bool has_grids = false;

@@ -85,7 +85,13 @@ inline void launch(step what, c10::Device device, const raw_norm& raw) {
   if (device.is_cpu()) return kernels->run(what, {}, raw);
   const place gpu{device.index(), [](std::size_t bytes) { return gpu_allocator()->raw_allocate(bytes); },
                   [](void* memory) { gpu_allocator()->raw_deallocate(memory); }};
-  kernels->run(what, gpu, raw);
+  try {
+    kernels->run(what, gpu, raw);
+  } catch (const error& failure) {
+    TORCH_CHECK_WITH(OutOfMemoryError, std::string_view(failure.what()).find("out of memory") == std::string_view::npos,
+                     failure.what());
+    throw;
+  }
 }
 
 }  // namespace weft::python
