@@ -75,8 +75,8 @@ def relu(*inputs: Tensor) -> Tensor:
     return functional.relu(functional_train(*inputs))
 
 
-def add_relu(*inputs: Tensor) -> Tensor:
-    return functional.relu(functional_train(*inputs) + inputs[7])
+def add_relu(*inputs: Tensor, residual: int = 7) -> Tensor:
+    return functional.relu(functional_train(*inputs) + inputs[residual])
 
 
 def room_for_mask(x: Tensor) -> Tensor:
@@ -129,7 +129,8 @@ def relu_gradient_cases(shape: Sequence[int], last: bool = True) -> Iterator[Cas
     inputs, forward = partial(gradient_inputs, shape, "relu", last), Forward(relu, (0, 1, 2), dy=7)
     yield Case(f"bn_relu_bwd_{tag}", 3 * size, inputs, relu_gradients, "relu_backward", forward=forward)
     # The signs need only a bit each, so the floor leaves them out.
-    inputs, forward = partial(add_relu_gradient_inputs, shape, last), Forward(add_relu, (0, 1, 2, 8), dy=7)
+    inputs = partial(add_relu_gradient_inputs, shape, last)
+    forward = Forward(lambda *given: add_relu(*given, residual=8), (0, 1, 2, 8), dy=7)
     yield Case(
         f"bn_add_relu_bwd_{tag}",
         4 * size,

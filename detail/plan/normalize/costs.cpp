@@ -42,10 +42,11 @@ class estimate {
     const double wait = waiting();
     const double work = working();
     const double in_grid = sizes_.crosswise ? costs_.later_wait_prefetching : costs_.later_wait_grid;
-    const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? in_grid : costs_.later_wait);
+    const double independent = one_.team > 1 ? costs_.later_wait_cluster : costs_.later_wait;
+    const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? in_grid : independent);
     const double memory = traffic() * waste() / (costs_.memory_rate * limits_.bytes_per_ns) + waits * wait;
-    return std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait))))) +
-           (in_grid_ ? costs_.seats : 0);
+    const double alone = (in_grid_ ? costs_.seats : 0) + (sizes_.crosswise ? 0 : costs_.first_round * one_.vectors);
+    return std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait))))) + alone;
   }
 
  private:
@@ -67,8 +68,10 @@ class estimate {
       const auto run = static_cast<double>(run_bytes);
       sum += square(costs_.narrow_run / run) + (splits ? costs_.split_run / run : 0);
     }
-    if (sizes_.crosswise) return sum + costs_.crowding * threads_ / tuning::heavy_resident_threads;
-    return sum + costs_.few_lanes / one_.lanes + costs_.lonely * (1 - 1 / rounds_) / blocks_;
+    const double lonely = (1 - 1 / rounds_) / blocks_;
+    if (!sizes_.crosswise) return sum + costs_.few_lanes / one_.lanes + costs_.lonely * lonely;
+    return sum + costs_.crowding * threads_ / tuning::heavy_resident_threads +
+           (in_grid_ ? 0 : costs_.lonely_crosswise * lonely);
   }
 
   /// An SM's time for a round: in issuing instructions, in moving bytes, and in waiting for single loads.
