@@ -71,7 +71,7 @@ void estimate_plans(const double* constants, const std::int64_t* rows, std::size
   for (std::size_t i = 0; i < count; ++i) {
     plan_option one{};
     for_each_member(one, [&]<class T>(const char* /*name*/, T& member) { member = static_cast<T>(*rows++); });
-    *times++ = estimated_time(one.sizes, one.limits, one.teams, costs);
+    *times++ = estimated_time(one.sizes, one.limits, one.teams, costs).whole;
     *times++ = estimated_two_pass_time(one.sizes, one.limits, costs);
   }
 }

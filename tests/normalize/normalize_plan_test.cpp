@@ -4,6 +4,7 @@
 #include <string>
 
 #include "../../detail/plan/explain.hpp"
+#include "../../detail/plan/normalize/options.hpp"
 #include "../support/normalize_plans.hpp"
 #include "../support/testing.hpp"
 
@@ -173,6 +174,25 @@ HOST_TEST("group norm's elements each reach the total of their channel, in one p
   }
   CHECK(plans.find("threads of their own") != std::string::npos);
   CHECK(plans.find("in columns") != std::string::npos);
+}
+
+HOST_TEST("the planner, which skips hopeless teams, picks what a search of all of them would") {
+  const auto best_of_all = [](std::span<const plan_option> options) -> const plan_option* {
+    const auto time = [](const plan_option& one) { return estimated_time(one.sizes, one.limits, one.teams, {}).whole; };
+    const auto best = std::ranges::min_element(options, {}, time);
+    return best != options.end() && time(*best) < estimated_two_pass_time(best->sizes, best->limits, {}) ? &*best
+                                                                                                         : nullptr;
+  };
+  generator random(33);
+  for (int round = 0; round < 400; ++round) {
+    const std::int64_t side = pick(random, 4, 112);
+    const dims shape{pick(random, 1, 128), 8 * pick(random, 1, 128), side, side};
+    const placement place = round % 2 == 0 ? channels_last(shape) : row_major(shape);
+    const machine& on = any_machine(random);
+    const planned_normalize picked(place, {0, 2, 3}, on);
+    const plan_override searching(best_of_all);
+    CHECK(picked.text == planned_normalize(place, {0, 2, 3}, on).text);
+  }
 }
 
 HOST_TEST("a large batch norm takes one pass and little scratch in both layouts, with planes of any size") {

@@ -14,6 +14,9 @@ normalize_totals::normalize_totals(const problem& work, const normalize_counts& 
     reduced_ = axes_reduced_by(work, one);
     exist_ = true;
   }
+  if (!exist_) return;
+  const double data = bytes_of(work, largest_of(work, work.operands));
+  most_bytes_ = std::clamp(data / 2, tuning::free_cells_bytes, tuning::max_cells_bytes);
 }
 
 bool normalize_totals::afford(const axis_list& cells) const {
@@ -23,9 +26,7 @@ bool normalize_totals::afford(const axis_list& cells) const {
     bytes *= static_cast<double>(axis.extent);
     if (!vary_along(axis)) partials *= static_cast<double>(axis.extent);
   }
-  const double data = bytes_of(work_, largest_of(work_, work_.operands));
-  return bytes <= std::clamp(data / 2, tuning::free_cells_bytes, tuning::max_cells_bytes) &&
-         partials <= tuning::max_partial_cells;
+  return bytes <= most_bytes_ && partials <= tuning::max_partial_cells;
 }
 
 cell_merging normalize_totals::merging(const axis_list& cells, const device_facts& device) const {

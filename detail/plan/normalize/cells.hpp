@@ -41,6 +41,7 @@ class normalize_totals {
   const problem& work_;
   operand_span views_;
   std::int64_t cell_bytes_;
+  double most_bytes_ = 0;  ///< of the cells
   unsigned reduced_ = 0;
   bool exist_ = false;
   bool agree_ = true;

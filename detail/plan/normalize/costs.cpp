@@ -38,25 +38,32 @@ class estimate {
     threads_ = blocks_ * one.threads;
   }
 
-  [[nodiscard]] double total() const {
+  [[nodiscard]] estimated_times total(double to_beat) const {
     const double wait = waiting();
-    const double work = working();
     const double in_grid = sizes_.crosswise ? costs_.later_wait_prefetching : costs_.later_wait_grid;
     const double independent = one_.team > 1 ? costs_.later_wait_cluster : costs_.later_wait;
     const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? in_grid : independent);
-    const double memory = traffic() * waste() / (costs_.memory_rate * limits_.bytes_per_ns) + waits * wait;
+    const double per_byte = waste() / (costs_.memory_rate * limits_.bytes_per_ns);
+    const double once = bytes_moved_once() * per_byte + waits * wait;
+    const double memory = once + bytes_read_again() * per_byte;
     const double alone = (in_grid_ ? costs_.seats : 0) + (sizes_.crosswise ? 0 : costs_.first_round * one_.vectors);
-    return std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait))))) + alone;
+    if (memory + alone >= to_beat) return {memory + alone, once + alone};
+    const double work = working();
+    return {std::sqrt(std::sqrt(square(square(memory)) + square(square(rounds_ * (work + wait))))) + alone,
+            once + alone};
   }
 
  private:
-  /// In bytes, where what the L2 gives back counts for less.
-  [[nodiscard]] double traffic() const {
-    const double vectors = vectors_in(sizes_, limits_.kernels);
-    const double again = vectors * view_bytes_ * read_again_;
+  [[nodiscard]] double bytes_moved_once() const {
+    return vectors_in(sizes_, limits_.kernels) *
+           (static_cast<double>(sizes_.moved_bytes) + fringe_ * costs_.fringe_bytes);
+  }
+
+  /// What the L2 gives back counts for less.
+  [[nodiscard]] double bytes_read_again() const {
+    const double again = vectors_in(sizes_, limits_.kernels) * view_bytes_ * read_again_;
     const double hits = std::min(again, costs_.l2_share * limits_.l2_bytes * full_rounds_);
-    return vectors * (static_cast<double>(sizes_.moved_bytes) + fringe_ * costs_.fringe_bytes) + again - hits +
-           hits * costs_.l2_hit;
+    return again - hits + hits * costs_.l2_hit;
   }
 
   [[nodiscard]] double waste() const {
@@ -117,9 +124,9 @@ class estimate {
 
 }  // namespace
 
-double estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,
-                      const normalize_costs& costs) {
-  return estimate(sizes, limits, one, costs).total();
+estimated_times estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,
+                               const normalize_costs& costs, double to_beat) {
+  return estimate(sizes, limits, one, costs).total(to_beat);
 }
 
 double estimated_two_pass_time(const table_sizes& sizes, const team_limits& limits, const normalize_costs& costs) {

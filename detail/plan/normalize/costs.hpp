@@ -1,6 +1,8 @@
 // Estimates the time of a normalize, to choose the width of its slabs and the size of its teams.
 #pragma once
 
+#include <limits>
+
 #include "teams.hpp"
 
 namespace weft::detail {
@@ -60,8 +62,16 @@ struct normalize_costs {
   double two_pass_launches = 8260;
 };
 
-double estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,
-                      const normalize_costs& costs);
+struct estimated_times {
+  double whole;
+  /// For a grid, what it would take if it read nothing again and its SMs kept up. Larger teams can save no more than
+  /// that, and they wait more often.
+  double ideal;
+};
+
+/// A time that is sure to reach `to_beat` may be too low, but not below that.
+estimated_times estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,
+                               const normalize_costs& costs, double to_beat = std::numeric_limits<double>::infinity());
 
 /// The time of a reduction and then a map.
 double estimated_two_pass_time(const table_sizes& sizes, const team_limits& limits, const normalize_costs& costs);

@@ -1,6 +1,5 @@
 #include "options.hpp"
 
-#include <limits>
 #include <utility>
 
 namespace weft::detail {
@@ -10,22 +9,34 @@ thread_local const plan_override::chooser* overriding = nullptr;
 
 }  // namespace
 
-const plan_option* best_option(std::span<const plan_option> options, const normalize_costs& costs) {
-  const plan_option* best = nullptr;
-  double least = std::numeric_limits<double>::infinity();
-  for (const plan_option& one : options) {
-    const double time = estimated_time(one.sizes, one.limits, one.teams, costs);
-    if (time >= least) continue;
-    best = &one;
-    least = time;
-  }
-  return best != nullptr && least < estimated_two_pass_time(best->sizes, best->limits, costs) ? best : nullptr;
-}
-
 plan_override::plan_override(chooser choose) : choose_(std::move(choose)) { overriding = &choose_; }
 
 plan_override::~plan_override() { overriding = nullptr; }
 
 const plan_override::chooser* plan_override::current() { return overriding; }
+
+void plan_choice::consider(std::size_t table, const table_sizes& sizes,
+                           const std::function<bool(const arrangement&)>& allowed) {
+  static constexpr normalize_costs costs;
+  offer_arrangements(sizes, limits_, [&](const arrangement& teams) {
+    if (choose_ != nullptr) {
+      if (allowed(teams)) all_.push_back({sizes, limits_, teams, table});
+      return true;
+    }
+    const estimated_times times = estimated_time(sizes, limits_, teams, costs, least_);
+    if (times.whole < least_ && allowed(teams)) {
+      best_ = plan_option{sizes, limits_, teams, table};
+      least_ = times.whole;
+    }
+    return times.ideal < least_;
+  });
+}
+
+std::optional<plan_option> plan_choice::result() const {
+  if (choose_ == nullptr)
+    return best_ && least_ < estimated_two_pass_time(best_->sizes, limits_, {}) ? best_ : std::nullopt;
+  const plan_option* const chosen = (*choose_)(all_);
+  return chosen != nullptr ? std::optional(*chosen) : std::nullopt;
+}
 
 }  // namespace weft::detail

@@ -185,22 +185,19 @@ std::optional<planned_slabs> plan_slabs(const problem& work, const normalize_cou
   const normalize_totals& totals = tables.totals();
   if (!totals.agree()) return {};
   const team_limits limits = team_limits_of(kernels, device, independent_blocks);
-  const std::optional<candidate> candidates[] = {tables.as_it_is(), tables.pinned(), tables.with_fold()};
-  std::vector<plan_option> options;
-  std::vector<const candidate*> table_of_option;
-  for (const std::optional<candidate>& offered : candidates) {
+  short_list<candidate, 3> candidates;
+  plan_choice choice(limits);
+  for (const std::optional<candidate>& offered : {tables.as_it_is(), tables.pinned(), tables.with_fold()}) {
     if (!offered) continue;
     const candidate& one = *offered;
-    for (const arrangement& teams : arrangements_of(one.sizes, limits)) {
-      if (totals.exist() && !totals.afford(planner::cells(one, teams))) continue;
-      options.push_back({one.sizes, limits, teams});
-      table_of_option.push_back(&one);
-    }
+    choice.consider(candidates.size(), one.sizes, [&](const arrangement& teams) {
+      return !totals.exist() || totals.afford(planner::cells(one, teams));
+    });
+    candidates.push_back(one);
   }
-  const plan_override::chooser* const choose = plan_override::current();
-  const plan_option* const chosen = choose != nullptr ? (*choose)(options) : best_option(options, {});
-  if (chosen == nullptr) return {};
-  const candidate& table = *table_of_option[static_cast<std::size_t>(chosen - options.data())];
+  const std::optional<plan_option> chosen = choice.result();
+  if (!chosen) return {};
+  const candidate& table = candidates[chosen->table];
   planned_slabs result{plan_for(chosen->sizes, limits, chosen->teams),
                        std::vector<resident_operand>(counts.per_group() + counts.per_element()),
                        {}};

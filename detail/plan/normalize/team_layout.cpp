@@ -88,7 +88,7 @@ resident_plan plan_for(const table_sizes& sizes, const team_limits& limits, cons
   plan.teams = chosen.teams;
   const auto cycles = [](double ns) { return static_cast<unsigned>(std::min(ns * tuning::cycles_per_ns, 1e9)); };
   plan.patience[0] = cycles(tuning::first_team_patience_ns);
-  plan.patience[1] = cycles(tuning::later_team_patience * estimated_time(sizes, limits, chosen, {}));
+  plan.patience[1] = cycles(tuning::later_team_patience * estimated_time(sizes, limits, chosen, {}).whole);
   plan.team = small_divisor_of(chosen.team);
   plan.slots = small_divisor_of(chosen.slots);
   plan.lanes = small_divisor_of(chosen.lanes);

@@ -11,17 +11,17 @@ namespace {
 
 class search {
  public:
-  search(const table_sizes& sizes, const team_limits& limits)
+  search(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& take)
       : sizes_(sizes),
         limits_(limits),
+        take_(take),
         depth_(tuning::resident_depth(limits.kernels.views)),
         threads_per_sm_(sizes.crosswise ? tuning::heavy_resident_threads : limits.kernels.lengthwise_threads) {}
 
-  std::vector<arrangement> run() && {
+  void run() {
     for (int threads = tuning::least_resident_block; threads <= tuning::heavy_resident_threads; threads *= 2) {
       sizes_.crosswise ? try_columns(threads) : try_rows(threads);
     }
-    return std::move(found_);
   }
 
  private:
@@ -73,8 +73,9 @@ class search {
     const int most = threads_per_sm_ / one.threads;
     for (one.blocks_per_sm = most; one.blocks_per_sm > 0; --one.blocks_per_sm) {
       if (!fit(one)) continue;
-      if (one.kept == one.batches) return offer(one);
-      if (std::has_single_bit(static_cast<unsigned>(one.blocks_per_sm))) offer(one);
+      const bool keeps_all = one.kept == one.batches;
+      if (keeps_all || std::has_single_bit(static_cast<unsigned>(one.blocks_per_sm))) offer(one);
+      if (keeps_all) return;
     }
   }
 
@@ -86,8 +87,7 @@ class search {
          teams = std::min(one.teams - 1, places / (one.team + 1))) {
       one.teams = parts_of(one.slabs, parts_of(one.slabs, teams));
       one.team = places / one.teams;
-      if (one.team > largest) return;
-      if (fit(one)) offer(one);
+      if (one.team > largest || (fit(one) && !offer(one))) return;
     }
   }
 
@@ -109,17 +109,17 @@ class search {
            vector_bytes_of(sizes_, kernels, one) <= spare;
   }
 
-  void offer(arrangement one) {
+  bool offer(arrangement one) {
     if (sizes_.crosswise && limits_.kernels.has_attic && one.blocks_per_sm * one.threads <= tuning::attic_threads)
       one.in_attic = std::min(one.batches - one.kept, tuning::attic_batches(limits_.kernels.views));
-    found_.push_back(one);
+    return take_(one);
   }
 
   const table_sizes& sizes_;
   const team_limits& limits_;
+  const arrangement_taker& take_;
   int depth_;
   int threads_per_sm_;
-  std::vector<arrangement> found_;
 };
 
 }  // namespace
@@ -136,8 +136,8 @@ team_limits team_limits_of(const resident_kernels& kernels, const device_facts& 
           .has_grids = !independent_blocks};
 }
 
-std::vector<arrangement> arrangements_of(const table_sizes& sizes, const team_limits& limits) {
-  return search(sizes, limits).run();
+void offer_arrangements(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& take) {
+  search(sizes, limits, take).run();
 }
 
 }  // namespace weft::detail

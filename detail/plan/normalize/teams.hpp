@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <functional>
 #include <weft/engine/plan/calls.hpp>
 #include <weft/engine/plan/normalize_plan.hpp>
 
@@ -60,7 +60,10 @@ struct arrangement {
   int in_attic = 0;
 };
 
-/// Every one that the kernels and the device can run.
-std::vector<arrangement> arrangements_of(const table_sizes& sizes, const team_limits& limits);
+/// For a grid, it returns whether to go on to the same slabs and blocks in larger teams.
+using arrangement_taker = std::function<bool(const arrangement&)>;
+
+/// Offers each that the kernels and the device can run.
+void offer_arrangements(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& take);
 
 }  // namespace weft::detail

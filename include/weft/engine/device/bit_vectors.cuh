@@ -50,7 +50,7 @@ __device__ __forceinline__ void store_bits(const bit_array& array, std::uint64_t
     const bool whole = (__match_any_sync(present, place / 8) & group) == group;
     unsigned byte = bits << place % 8;
 #pragma unroll
-    for (unsigned distance = 1; distance < parts; distance *= 2) byte |= __shfl_xor_sync(present, byte, distance);
+    for (int distance = 1; distance < int{parts}; distance *= 2) byte |= __shfl_xor_sync(present, byte, distance);
     if (!whole) return array.put_some(place, (1U << Width) - 1, bits);
     if (lane % parts != 0) return;
     bits = byte;

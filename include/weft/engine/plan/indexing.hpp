@@ -145,6 +145,7 @@ struct crosswise_path : lengthwise_path {
   WEFT_HOST_DEVICE void elements(std::int64_t index, std::uint64_t (&addresses)[Width]) const {
     locate_elements(columns, column_map, locate(space, operand.map, operand.base, index), column, addresses);
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): readers are templates over the path
   [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t element(std::int64_t index, int j) const {
     return locate(columns, column_map, locate(space, operand.map, operand.base, index), column + j);
   }
