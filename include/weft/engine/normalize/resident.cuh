@@ -188,16 +188,18 @@ class resident_block<Crosswise, HasAttic, Width, Job, output_list<Outputs...>, i
       state fresh[columns];
 #pragma unroll
       for (int j = 0; j < columns; ++j) fresh[j] = identity();
-      const auto take = [&](auto count, const step_index* /*places*/) {
-        reducer_cases::with(job_.reducer, [&](const auto& reducer) {
+      // nvcc 12.4 loses a pack in a generic lambda within another, so these two, and those of `apply`, stand apart.
+      const auto step_all = [&](const auto& reducer, auto count) {
 #pragma unroll
-          for (int e = 0; e < count.value * Width; ++e) {
-            const auto so_far = fresh[e % columns].get();
-            fresh[e % columns] =
-                state::of(e < columns ? step_in_order<true>(reducer, so_far, readers.get(e / Width, e % Width)...)
-                                      : step_in_order<false>(reducer, so_far, readers.get(e / Width, e % Width)...));
-          }
-        });
+        for (int e = 0; e < count.value * Width; ++e) {
+          const auto so_far = fresh[e % columns].get();
+          fresh[e % columns] =
+              state::of(e < columns ? step_in_order<true>(reducer, so_far, readers.get(e / Width, e % Width)...)
+                                    : step_in_order<false>(reducer, so_far, readers.get(e / Width, e % Width)...));
+        }
+      };
+      const auto take = [&](auto count, const step_index* /*places*/) {
+        reducer_cases::with(job_.reducer, [&](const auto& reducer) { step_all(reducer, count); });
       };
 #pragma unroll 1
       for (int i = 0; i < per_merge && batch < plan_.batches; ++i, ++batch) {
@@ -238,21 +240,22 @@ class resident_block<Crosswise, HasAttic, Width, Job, output_list<Outputs...>, i
       across.take(0, result);
       results.write();
     });
-    const auto take = [&](auto count, const step_index* places) {
-      functor_cases::with(job_.f, [&](const auto& f) {
+    const auto write_all = [&](const auto& f, auto count, const step_index* places) {
 #pragma unroll
-        for (int k = 0; k < count.value; ++k) {
-          output_vectors<Width, Outputs...> results(address_of<Outputs>(origins, places[k])...);
+      for (int k = 0; k < count.value; ++k) {
+        output_vectors<Width, Outputs...> results(address_of<Outputs>(origins, places[k])...);
 #pragma unroll
-          for (int j = 0; j < Width; ++j) {
-            const auto result = f(own[j % columns].get(), readers.get(k, j)...);
-            results.set(j, result);
-            across.take(j, result);
-          }
-          results.write(l2_policy(plan_.evicts_outputs));
-          (readers.retire(places[k]), ...);
+        for (int j = 0; j < Width; ++j) {
+          const auto result = f(own[j % columns].get(), readers.get(k, j)...);
+          results.set(j, result);
+          across.take(j, result);
         }
-      });
+        results.write(l2_policy(plan_.evicts_outputs));
+        (readers.retire(places[k]), ...);
+      }
+    };
+    const auto take = [&](auto count, const step_index* places) {
+      functor_cases::with(job_.f, [&](const auto& f) { write_all(f, count, places); });
     };
 #pragma unroll 1
     for (int batch = plan_.batches - 1; batch >= 0; --batch) {
