@@ -10,8 +10,6 @@
 #include <weft/engine/device/shared_memory.cuh>
 #include <weft/engine/plan/normalize_plan.hpp>
 
-#pragma GCC visibility push(hidden)
-
 namespace weft::detail {
 
 /// The seats that a block has. It is in one at a time. Any other team's block has only its own.
@@ -115,6 +113,8 @@ class seating {
   int count_ = 1;
 };
 
+#pragma GCC visibility push(hidden)
+
 /// Scratch memory may hold anything, so one small block frees all seats first. It takes no job.
 template <class Nothing = char>
 __global__ void __launch_bounds__(tuning::seats_block)
@@ -126,6 +126,6 @@ __global__ void __launch_bounds__(tuning::seats_block)
     store(arguments.seats + at, chunk{});
 }
 
-}  // namespace weft::detail
-
 #pragma GCC visibility pop
+
+}  // namespace weft::detail
