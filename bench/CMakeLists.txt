@@ -6,3 +6,5 @@ weft_enable_warnings(weft_bench)
 add_executable(weft_costs costs.cu)
 target_link_libraries(weft_costs PRIVATE weft::core)
 weft_enable_warnings(weft_costs)
+
+add_subdirectory(user_ops)
