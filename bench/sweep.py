@@ -55,7 +55,10 @@ def some_axes(rng: random.Random, rank: int) -> list[int]:
 def copy_case(rng: random.Random) -> Case:
     dtype = rng.choice([F16, F32])
     shape = random_shape(rng, 2 * dtype.itemsize)
-    order = random_order(rng, len(shape))
+    return copy_from(dtype, shape, random_order(rng, len(shape)))
+
+
+def copy_from(dtype: torch.dtype, shape: Sequence[int], order: Sequence[int]) -> Case:
     return Case(
         name_of("copy", dtype, shape, order),
         2 * math.prod(shape) * dtype.itemsize,
@@ -84,10 +87,13 @@ def add_case(rng: random.Random, broadcast: bool) -> Case:
 
 
 def sum_case(rng: random.Random) -> Case:
-    """The output is row-major."""
     dtype = rng.choice([BF16, F32])
     shape = random_shape(rng, dtype.itemsize)
-    order, axes = random_order(rng, len(shape)), some_axes(rng, len(shape))
+    return sum_over(dtype, shape, random_order(rng, len(shape)), some_axes(rng, len(shape)))
+
+
+def sum_over(dtype: torch.dtype, shape: Sequence[int], order: Sequence[int], axes: Sequence[int]) -> Case:
+    """The output is row-major."""
     groups = math.prod(extent for axis, extent in enumerate(shape) if axis not in axes)
     return Case(
         name_of("sum", dtype, shape, order, axes),
@@ -97,6 +103,21 @@ def sum_case(rng: random.Random) -> Case:
         "sum_" + SUFFIX[dtype],
         axes,
     )
+
+
+def odd_plane_cases(rng: random.Random) -> Iterator[Case]:
+    """A batch of images of 10 to 65 MB: to and from channels-last, and summed for each channel, plane and pixel."""
+    wide = rng.random() < 0.3
+    while True:
+        batch, channels = rng.choice([16, 32, 64, 128, 256]), rng.choice([24, 58, 64, 96, 255, 256, 512, 1024, 2048])
+        pixels = rng.choice([7, 13, 14, 17, 19, 35, 75, 149]) ** 2
+        if 10_000_000 <= batch * channels * pixels * (4 if wide else 2) <= 65_000_000:
+            break
+    for shape in ([batch, channels, pixels], [batch, pixels, channels]):
+        yield replace(copy_from(F32 if wide else F16, shape, [0, 2, 1]), family="odd planes, copy")
+    for axes in ([0, 2], [2], [1]):
+        case = sum_over(F32 if wide else BF16, [batch, channels, pixels], [0, 1, 2], axes)
+        yield replace(case, family="odd planes, sum")
 
 
 def random_cases(seed: int = 0, rounds: int = 60) -> Iterator[Case]:
@@ -110,3 +131,5 @@ def random_cases(seed: int = 0, rounds: int = 60) -> Iterator[Case]:
         norms = [*batch_norm_cases(shape, dtype, last=rng.random() < 0.5)]
         norms.append(layer_norm_case((math.prod(shape[:-1]), shape[-1]), dtype))
         yield from (replace(case, name="sweep_" + case.name, family="norm") for case in norms)
+    for _ in range(rounds // 4):
+        yield from odd_plane_cases(rng)

@@ -20,6 +20,12 @@ struct problem {
 
 inline std::uint64_t address_of(const operand& of) { return reinterpret_cast<std::uint64_t>(of.data); }
 
+/// 1 if the second begins one element after the first, -1 if it begins one before, and else 0.
+inline int elements_between(const operand& first, const operand& second) {
+  const auto size = static_cast<std::uint64_t>(first.element_size);
+  return int{address_of(second) - address_of(first) == size} - int{address_of(first) - address_of(second) == size};
+}
+
 /// Checks the operands' shapes and broadcasts them to `shape`, which the outputs must have. The result refers to
 /// `operands`.
 problem bind_map(const char* op, std::span<operand> operands, int outputs, const dims& shape);

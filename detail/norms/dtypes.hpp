@@ -27,8 +27,12 @@ std::size_t for_dtype(dtype type, const F& f) {
   });
 }
 
+/// Some kernels find it in every thread, so on the GPU it is one instruction, which is good to two ulps.
 template <class Real>
 WEFT_HOST_DEVICE Real inverse_deviation(Real variance, Real eps) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Real, float>) return rsqrtf(variance + eps);
+#endif
   return 1 / std::sqrt(variance + eps);
 }
 

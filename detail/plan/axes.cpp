@@ -13,13 +13,14 @@ namespace {
 
 /// Whole steps of the outermost axis, since broadcast operands mostly repeat along that one.
 std::int64_t choose_pitch(const axis_list& axes, std::int64_t width, std::int64_t depth, std::int64_t threads,
-                          std::int64_t adjacent) {
+                          std::int64_t adjacent, std::int64_t period) {
   const std::int64_t outer = axes[axes.size() - 1].extent;
   const std::int64_t inner = floor_div(axes.elements(), outer);
   // Rows start on cache lines if that leaves enough of them for a band, and otherwise on vectors.
   const std::int64_t line = std::min<std::int64_t>(threads, tuning::line_bytes / tuning::vector_bytes) * width;
   std::int64_t group = floor_div(line, std::gcd(line, inner));
   if (group * depth > outer) group = floor_div(width, std::gcd(width, inner));
+  group = std::lcm(group, period);
   const std::int64_t steps = ceil_div(ceil_div(threads * width, inner), group) * group;
   // That axis may be too short for a band, or leave much of its last band empty. Then another that divides evenly can
   // be a band by itself.
@@ -158,10 +159,10 @@ stride_map map_of(const axis_list& axes, const operand& of) {
   return map_of(axes, strides);
 }
 
-banding banding_of(const axis_list& axes, int width, int depth, int threads, int adjacent) {
+banding banding_of(const axis_list& axes, int width, int depth, int threads, int adjacent, std::int64_t period) {
   const std::int64_t vectors = floor_div(axes.elements(), width);
   const std::int64_t row =
-      axes.empty() || vectors == 0 ? 1 : floor_div(choose_pitch(axes, width, depth, threads, adjacent), width);
+      axes.empty() || vectors == 0 ? 1 : floor_div(choose_pitch(axes, width, depth, threads, adjacent, period), width);
   const std::int64_t whole_bands = floor_div(vectors, row * depth);
   return {.pitch = row * width,
           .body = vectors * width,

@@ -19,7 +19,8 @@ std::string explain(const problem& work, const group_plan& totals, const reduce_
 std::string explain(const problem& work, const group_plan& totals, const tiled_reduce_plan& plan,
                     std::span<const tile_operand> operands);
 std::string explain(const problem& work, const resident_plan& plan);
-std::string explain(const problem& work, const rows_plan& plan, const launch_config& launch);
+std::string explain(const problem& work, const planned_rows& rows);
+std::string explain(const problem& work, const planned_boxes& boxes);
 std::string explain(const cell_merging& merging);
 std::string explain_two_passes(const problem& work);
 

@@ -5,6 +5,7 @@
 #include "../host/loops.hpp"
 #include "../plan/explain.hpp"
 #include "../plan/map/plan.hpp"
+#include "../plan/misses.hpp"
 #include "parts.hpp"
 
 namespace weft::detail {
@@ -69,11 +70,14 @@ void load_kernels(const char* op, std::initializer_list<const void*> kernels) {
 shared_schedule schedule_map(const gpu& on, const problem& work, const map_code<gpu>& code, std::string* explanation) {
   return remembered(on, work, code.wide, explanation != nullptr, [&](const device_facts& device) {
     std::vector<operand_plan> operands(work.operands.size());
-    const map_plan plan = plan_map(work, code.kernels, device, operands);
-    if (plan.needs_tiles) return map_in_tiles(work, code, device, explanation);
-    if (explanation != nullptr) *explanation = explain(work, plan, operands);
-    schedule result;
-    if (plan.space.size == 0) return result;
+    map_kernels kernels = code.kernels;
+    kernels.tiled |= code.narrow == nullptr;
+    const map_plan plan = plan_map(work, kernels, device, operands);
+    if (code.narrow == nullptr && (plan.needs_tiles || plan.width == 1)) return schedule{};
+    schedule result = plan.needs_tiles ? map_in_tiles(work, code, device, explanation) : schedule{};
+    if (explanation != nullptr && !plan.needs_tiles) *explanation = explain(work, plan, operands);
+    if (explanation != nullptr) *explanation += misses_of(work, kernels, plan, operands);
+    if (plan.needs_tiles || plan.space.size == 0) return result;
     launch_packer(result, work, {plan.width > 1 ? code.wide : code.narrow, plan.launch})
         .add(plan)
         .add_operands<operand_plan>(operands, 0, {offsetof(operand_plan, base)});

@@ -4,6 +4,7 @@
 
 #include "../host/loops.hpp"
 #include "../plan/explain.hpp"
+#include "../plan/misses.hpp"
 #include "../plan/normalize/options.hpp"
 #include "../plan/normalize/plan.hpp"
 #include "one_pass.hpp"
@@ -68,14 +69,15 @@ bool try_one_pass(const gpu& on, const request& wanted, const problem& work, con
 bool try_rows(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
               const one_pass_code& code, std::size_t& bytes) {
   if (code.rows == nullptr || plan_override::current() != nullptr) return false;
+  if (wanted.aim == purpose::measure) load_kernels(work.op, {code.rows, code.ragged_rows, code.cells});
   return try_one_pass(on, wanted, work, *schedule_rows(on, work, counts, code, wanted.explanation), code.job, bytes);
 }
 
-bool try_slabs(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
+bool try_resident(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
                const one_pass_code& code, std::size_t& bytes) {
-  if (code.lengthwise == nullptr) return false;
-  if (wanted.aim == purpose::measure) load_kernels(work.op, {code.crosswise, code.with_attic, code.seats, code.cells});
-  return try_one_pass(on, wanted, work, *schedule_slabs(on, work, counts, code, wanted.explanation), code.job, bytes);
+  if (code.lengthwise == nullptr && code.boxes == nullptr) return false;
+  if (wanted.aim == purpose::measure) load_kernels(work.op, {code.crosswise, code.with_attic, code.seats, code.boxes, code.cells});
+  return try_one_pass(on, wanted, work, *schedule_resident(on, work, counts, code, wanted.explanation), code.job, bytes);
 }
 
 std::size_t in_two_passes(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
@@ -109,8 +111,9 @@ std::size_t in_two_passes(const gpu& on, const request& wanted, const problem& w
 std::size_t carry_out(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
                       const normalize_code<gpu>& code) {
   std::size_t bytes = 0;
+  if (wanted.explanation != nullptr) *wanted.explanation += misses_of(work, counts, code.one_pass);
   if (try_rows(on, wanted, work, counts, code.one_pass, bytes) ||
-      try_slabs(on, wanted, work, counts, code.one_pass, bytes) || wanted.aim == purpose::check)
+      try_resident(on, wanted, work, counts, code.one_pass, bytes) || wanted.aim == purpose::check)
     return 0;
   return std::max(bytes, in_two_passes(on, wanted, work, counts, code));
 }

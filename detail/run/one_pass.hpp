@@ -11,7 +11,8 @@ namespace weft::detail {
 shared_schedule schedule_rows(const gpu& on, const problem& work, const normalize_counts& counts,
                               const one_pass_code& code, std::string* explanation);
 
-shared_schedule schedule_slabs(const gpu& on, const problem& work, const normalize_counts& counts,
+/// In slabs or in boxes.
+shared_schedule schedule_resident(const gpu& on, const problem& work, const normalize_counts& counts,
                                const one_pass_code& code, std::string* explanation);
 
 }  // namespace weft::detail

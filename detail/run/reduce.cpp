@@ -4,6 +4,7 @@
 
 #include "../host/loops.hpp"
 #include "../plan/explain.hpp"
+#include "../plan/misses.hpp"
 #include "../plan/reduce/plan.hpp"
 #include "parts.hpp"
 
@@ -29,6 +30,7 @@ class reduce_scheduler {
     const reduce_plan plan = plan_reduce(work_, kernels_, device_, totals_, outputs_, inputs_);
     const void* const kernel = code_.by_strategy[static_cast<int>(plan.strategy)];
     plan.strategy == reduce_strategy::tiles ? add_tiles(kernel, explanation) : add_vectors(kernel, plan, explanation);
+    if (explanation != nullptr) *explanation += misses_of(work_, kernels_, plan);
     if (totals_.groups.size == 0) return {};
     if (totals_.partials > 1) begin({code_.partials, totals_.launch});
     result_.scratch_bytes = totals_.scratch_bytes;
@@ -70,7 +72,30 @@ class reduce_scheduler {
   schedule result_;
 };
 
+/// Returns whether the groups are one element each, and a map has taken the call.
+bool try_as_map(const gpu& on, const request& wanted, const problem& work, const reduce_code<gpu>& code) {
+  if (code.unreduced == nullptr) return false;
+  for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
+    if (work.reduces(axis) && work.shape[axis] != 1) return false;
+  }
+  if (wanted.aim == purpose::measure) {  // Addresses may rule the map out.
+    load_kernels(work.op, {code.unreduced->wide});
+    return false;
+  }
+  operand_list operands;
+  for (operand one : work.operands) {
+    one.role = operand_role::per_element;
+    operands.push_back(one);
+    one.written = false;
+    if (code.adds && operands.size() == 1) operands.push_back(one);
+  }
+  const problem each{work.op, operands, work.outputs, work.shape, 0};
+  const shared_schedule planned = schedule_map(on, each, *code.unreduced, wanted.explanation);
+  return !planned->launches.empty() && (!wanted.runs() || planned->enqueue(on, each, code.unreduced->job, nullptr));
+}
+
 std::size_t carry_out(const gpu& on, const request& wanted, const problem& work, const reduce_code<gpu>& code) {
+  if (try_as_map(on, wanted, work, code)) return 0;
   const shared_schedule planned = schedule_reduce(on, work, code, wanted.explanation);
   if (wanted.runs()) planned->enqueue(on, work, code.job, scratch(on, work.op, planned->scratch_bytes).data());
   return planned->scratch_bytes;

@@ -43,7 +43,8 @@ plan_key::plan_key(const gpu& on, const problem& work, const void* kernel) {
     words_.push_back(word);
   for (const std::int64_t extent : work.shape) words_.push_back(extent);
   for (const operand& one : work.operands) {
-    words_.push_back(one.element_size);
+    const bool is_first = &one == work.operands.data();
+    words_.push_back(4 * one.element_size + (is_first ? 0 : elements_between(*(&one - 1), one)));
     words_.push_back((2 * static_cast<std::int64_t>(one.kind) + std::int64_t{one.discarded}) * tuning::sector_bytes +
                      static_cast<std::int64_t>(address_of(one) % tuning::sector_bytes));
     for (const std::int64_t stride : one.strides) words_.push_back(stride);

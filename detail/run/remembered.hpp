@@ -11,7 +11,7 @@
 namespace weft::detail {
 
 /// All that a plan depends on: the kernels, the device, the executor's limits, and the problem, with only the alignment
-/// of each address.
+/// of each address, and whether it is next to the one before it.
 class plan_key {
  public:
   plan_key(const gpu& on, const problem& work, const void* kernel);

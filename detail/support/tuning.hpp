@@ -73,6 +73,14 @@ inline constexpr int bank_turn_cost = 3;
 /// Below this a map's tensors sit in the cache, and planning tiles would take longer than scattered accesses do.
 inline constexpr std::int64_t min_tiled_map_elements = 32'768;
 
+// --- map
+
+/// A thread takes fewer vectors, down to one, until each SM has this many threads.
+inline constexpr std::int64_t map_threads_per_sm = 512;
+
+/// Ragged rows with fewer vectors than this have too much fringe, and go through tiles.
+inline constexpr std::int64_t least_ragged_vectors = 24;
+
 // --- reduce
 
 /// More blocks than these on an SM add partial states, and no bandwidth.
@@ -131,6 +139,9 @@ inline constexpr int letters_per_thread = 2;
 /// A row has at least this many threads, if it has the vectors, so that a warp's accesses are whole sectors.
 inline constexpr int least_row_lanes = 4;
 
+/// A thread gathers its weights for each segment of ragged rows, which fewer rows than this do not pay for.
+inline constexpr std::int64_t least_ragged_segment = 16;
+
 /// Rings hold loads for this long at the memory's peak, which is 31 KiB for each SM of an H100. More make it slower.
 inline constexpr double ring_nanoseconds = 1250;
 
@@ -143,6 +154,24 @@ inline constexpr double max_partial_cells = 131'072;
 
 /// Crosswise, a thread adds each step to its totals without a merge, so this bounds their rounding error.
 inline constexpr int max_steps_with_totals = 1024;
+
+/// A box has at least this many elements if it can, and a thread this many steps.
+inline constexpr std::int64_t least_box_elements = 1024;
+inline constexpr std::int64_t least_box_steps = 4;
+/// With this many boxes on an SM, some are always loading.
+inline constexpr int enough_boxes_per_sm = 4;
+/// Blocks go on to further boxes, if the inputs that they can then keep are at least one part in this many of a box.
+inline constexpr std::int64_t box_bytes_per_kept_byte = 16;
+/// Instructions of a walk over a box: for each operand of an item and of a step, for each byte of a state that is
+/// merged, and those that a turn of the banks holds up.
+inline constexpr double box_item_cost = 8;
+inline constexpr double box_step_cost = 4;
+inline constexpr double box_merge_cost = 1.5;
+inline constexpr double box_turn_cost = 3;
+
+/// Up to this size, batch norm with given statistics works out a channel's terms for each element, which costs less
+/// than a launch of their own.
+inline constexpr std::int64_t max_one_launch_elements = 1 << 20;
 
 // --- host
 

@@ -36,7 +36,27 @@ HOST_TEST("a map's plan covers each element once") {
     if (map.plan.width > 1) ++modes[map.operands[1].mode];
     check_walk(map.walk(), shape, out, in);
   }
-  CHECK(modes.size() == 3);
+  CHECK(modes.size() == 4);
+}
+
+HOST_TEST("ragged rows take aligned vectors, and their fringes once") {
+  generator random(12);
+  int ragged = 0;
+  for (int round = 0; round < 300; ++round) {
+    const dims shape{pick(random, 1, 3), pick(random, 1, round % 10 == 0 ? 900 : 9), pick(random, 200, 900)};
+    const auto slice = [&] {
+      const std::int64_t pitch = shape[2] + pick(random, 0, 9);
+      return placement{shape, {shape[1] * pitch + pick(random, 0, 1), pitch, 1}, pick(random, 0, 8)};
+    };
+    const placement out = slice();
+    const placement in = round % 3 == 0 ? out : (round % 3 == 1 ? slice() : row_major(random_broadcast(random, shape)));
+    INFO(shown(shape), shown(out.strides), " from ", shown(in.shape), shown(in.strides));
+    const planned_map map(out, in, tiles::never, any_machine(random).facts);
+    ragged += map.plan.ragged ? 1 : 0;
+    if (map.plan.ragged && round % 3 == 0) CHECK(map.operands[1].mode == access::vector);
+    check_walk(map.walk(), shape, out, in);
+  }
+  CHECK(ragged > 250);
 }
 
 HOST_TEST("a reduction's plan takes each element once, to its own group") {
@@ -63,7 +83,7 @@ HOST_TEST("a reduction's plan takes each element once, to its own group") {
 
 HOST_TEST("threads get whole batches where the outermost axis is short") {
   const placement planes = row_major({2, 3, 4096});
-  const planned_map map(planes, row_major({3, 1}));
+  const planned_map map(planes, row_major({3, 1}), tiles::as_planned, machine_of(90, 1, 233'472).facts);
   CHECK(map.plan.bands.batches * map.plan.depth * width == size_of(planes.shape));
   check_walk(map.walk(), planes.shape, planes, row_major({3, 1}));
   const planned_sum sum = sum_of(planes, {0, 2});
@@ -78,7 +98,7 @@ HOST_TEST("addresses are right far past 2^32 elements") {
     const planned_map map(row_major(shape), row_major({shape[1], 1}));
     const std::int64_t thread =
         round % 2 == 0 ? map.plan.bands.batches - 1 : pick(random, 0, map.plan.bands.batches - 1);
-    const batch vectors = map.plan.bands.batch_at(thread, map.plan.width, map.plan.depth);
+    const batch vectors = map.plan.batch_at(thread, map.plan.width, map.operands[0]);
     const int k = vectors.count - 1;
     const lengthwise_path bias{map.plan.space, map.operands[1], base};
     std::int64_t index = vectors.first + k * vectors.pitch;
@@ -131,10 +151,10 @@ HOST_TEST("a tiled map covers each element once, and writes nothing else") {
   }
 }
 
-HOST_TEST("a transpose and a misaligned output take tiles with long runs, and agreeing operands do not") {
+HOST_TEST("a transpose and short misaligned rows take tiles with long runs, and agreeing operands do not") {
   for (const auto& [out, in] : {std::pair{row_major({5001, 7003}), transposed(5001, 7003)},
                                 {row_major({90, 3, 201, 203}), channels_last({90, 3, 201, 203})},
-                                {placement{{5000, 4095}, {4099, 1}, 1}, row_major({5000, 4095})}}) {
+                                {placement{{50'000, 95}, {99, 1}, 1}, row_major({50'000, 95})}}) {
     const planned_map map(out, in, tiles::as_planned);
     REQUIRE(map.plan.needs_tiles);
     for (const tile_operand& one : map.tile_operands) CHECK(one.copy.run_bytes.usual >= 100);

@@ -171,3 +171,21 @@ GPU_TEST("repeated runs give the same bits, on any grid and from any scratch mem
           std::string::npos);
   }
 }
+
+TEST_ON_BOTH("a reduction of groups with one element each runs as a map") {
+  generator random(77);
+  for (const placement& place : {row_major({300, 1, 8}), placement{{300, 1, 8}, {1, 1, 300}, 1, 2401}}) {
+    const values x = random_integers(random, 2400, -9, 9);
+    const tensor<float> in(on, place, x), sums(on, place.shape), means(on, place.shape), variances(on, place.shape);
+    const std::string plan = weft::explain_reduce(on, weft::add_to(sums.view()), weft::sum{}, {1}, in.view());
+    INFO(plan);
+    if (std::is_same_v<On, weft::gpu>) CHECK(plan.find("elements apart") != std::string::npos);
+    weft::reduce(on, weft::add_to(sums.view()), weft::sum{}, {1}, in.view());
+    weft::reduce(on, weft::outs(means.view(), variances.view()), weft::moments{}, weft::broadcast_axes, in.view());
+    values added = x;
+    for (double& one : added) one += 77;
+    check_equal(sums.read(), added);
+    check_equal(means.read(), x);
+    check_equal(variances.read(), filled(2400, 0));
+  }
+}

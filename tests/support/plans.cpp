@@ -30,9 +30,9 @@ addresses addresses_on(const Path& path, const batch& vectors, int k, int elemen
     for (const std::uint64_t address : gathered) result.push_back(address + step);
     return result;
   }
-  const std::uint64_t first = locate(path.space, path.operand.map, path.origin, vectors.first) + step;
+  const std::uint64_t first = path.start_of(decoded(path.space, vectors)) + step;
   const bool splat = elements > 1 && path.operand.mode == access::splat;
-  if (!splat && first % (2UL * elements) != 0) FAIL("a vector is misaligned");
+  if (!splat && path.operand.mode != access::shifted && first % (2UL * elements) != 0) FAIL("a vector is misaligned");
   if (path.operand.repeats && step != 0) FAIL("an operand that repeats has moved");
   for (int j = 0; j < elements; ++j) result.push_back(first + (splat ? 0 : 2 * j));
   return result;
@@ -125,9 +125,9 @@ address_pairs planned_map::walk() const {
       append(walked, addresses_on(path(0), vectors, k, elements), addresses_on(path(1), vectors, k, elements));
     }
   };
-  for (std::int64_t thread = 0; thread < plan.bands.batches; ++thread) {
-    take(plan.bands.batch_at(thread, plan.width, plan.depth), plan.width);
-    if (plan.bands.body + thread < plan.space.size) take({plan.bands.body + thread}, 1);
+  for (std::int64_t thread = 0; thread < plan.threads; ++thread) {
+    if (thread < plan.bands.batches) take(plan.batch_at(thread, plan.width, operands[0]), plan.width);
+    if (const std::int64_t leftover = plan.leftover_of(thread, operands[0]); leftover >= 0) take({leftover}, 1);
   }
   return walked;
 }

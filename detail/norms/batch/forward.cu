@@ -1,4 +1,5 @@
 // Batch norm in training and in eval.
+#include "../../support/tuning.hpp"
 #include "../activations.hpp"
 #include "../dtypes.hpp"
 #include "by_terms.cuh"
@@ -35,6 +36,18 @@ struct terms_from_statistics {
 
   WEFT_HOST_DEVICE affine_terms<Real> operator()(Real mean, Real own_spread, Real weight, Real bias) const {
     return {mean, weight * (given == spread::variance ? inverse_deviation(own_spread, eps) : own_spread), bias};
+  }
+};
+
+/// `apply` with the terms worked out for each element.
+template <class Real, class Apply>
+struct apply_statistics {
+  terms_from_statistics<Real> terms;
+  Apply apply;
+
+  template <class... Rest>
+  WEFT_HOST_DEVICE Real operator()(Real mean, Real own_spread, Real weight, Real bias, const Rest&... rest) const {
+    return apply(terms(mean, own_spread, weight, bias), rest...);
   }
 };
 
@@ -98,12 +111,23 @@ std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm
                            const channel_geometry& geometry, spread given, const any_view& mask) {
   return for_dtype(args.input.dtype(), [&]<class T>() {
     using real = widened<T>;
+    const terms_from_statistics<real> to_terms{static_cast<real>(args.eps), given};
+    const auto mean = read_as<real>(args.running_mean);
+    const auto own_spread = read_as<real>(args.running_var);
+    const auto weight = read_as<real>(args.weight, 1);
+    const auto bias = read_as<real>(args.bias);
     const auto step_into = [&](const view<affine_terms<real>>& terms) {
-      return per_group(outs(terms), terms_from_statistics<real>{static_cast<real>(args.eps), given},
-                       read_as<real>(args.running_mean), read_as<real>(args.running_var), read_as<real>(args.weight, 1),
-                       read_as<real>(args.bias));
+      return per_group(outs(terms), to_terms, mean, own_spread, weight, bias);
     };
-    return with_last_step<T>(args, mask, geometry, [&](const auto& f, const auto&... more) {
+    return with_last_step<T>(args, mask, geometry, [&]<class Apply>(const Apply& f, const auto&... more) {
+      if constexpr (std::is_same_v<On, gpu>) {
+        if (args.input.size() <= tuning::max_one_launch_elements && !mask) {
+          const std::int64_t axis = geometry.axis;
+          return call_small_map(on, wanted, outs(args.output.as<T>()), apply_statistics<real, Apply>{to_terms, f},
+                                along(axis, mean), along(axis, own_spread), along(axis, weight), along(axis, bias),
+                                args.input.as<T>(), more...);
+        }
+      }
       return map_by_terms<affine_terms<real>>(on, wanted, geometry, step_into, args.output.as<T>(), f,
                                               args.input.as<T>(), more...);
     });

@@ -45,20 +45,12 @@ struct finish_sample {
   };
 
   WEFT_HOST_DEVICE centered operator()(const typename moments_of<Real>::result& found) const {
-    const Real invstd = inverse_of(found.variance);
+    const Real invstd = inverse_deviation(found.variance, eps);
     return {{found.mean, invstd}, found.mean, invstd};
   }
   WEFT_HOST_DEVICE uncentered operator()(Real mean_of_squares) const {
-    const Real invstd = inverse_of(mean_of_squares);
+    const Real invstd = inverse_deviation(mean_of_squares, eps);
     return {invstd, invstd};
-  }
-
-  /// Every thread of a row finds it, so on the GPU it is one instruction, which is good to two ulps.
-  [[nodiscard]] WEFT_HOST_DEVICE Real inverse_of(Real variance) const {
-#ifdef __CUDA_ARCH__
-    if constexpr (std::is_same_v<Real, float>) return rsqrtf(variance + eps);
-#endif
-    return inverse_deviation(variance, eps);
   }
 };
 

@@ -35,6 +35,7 @@ class normalize_totals {
 
   /// Whether dense cells with these axes cost less than a second pass would.
   [[nodiscard]] bool afford(const axis_list& cells) const;
+  [[nodiscard]] double most_bytes() const { return most_bytes_; }
   [[nodiscard]] cell_merging merging(const axis_list& cells, const device_facts& device) const;
 
  private:

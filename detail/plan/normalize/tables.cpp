@@ -24,6 +24,7 @@ class planner {
       : work_(work),
         counts_(counts),
         width_(kernels.width),
+        has_columns_(kernels.has_columns),
         lead_(summed_lead(work, counts)),
         unfolded_(table_of(work, lead_)),
         totals_(work, counts, kernels.cell_bytes) {}
@@ -32,7 +33,7 @@ class planner {
 
   /// As group norm's weights do in NCHW, all else may differ only from one row of a group to the next.
   [[nodiscard]] std::optional<candidate> pinned() const {
-    if (unfolded_.crosswise || unfolded_.steps.size() != 2 || !has_whole_vectors(unfolded_)) return {};
+    if (unfolded_.crosswise || unfolded_.steps.size() != 2) return {};
     const auto vary_along = [&](const loop_axis& axis) {
       return totals_.vary_along(axis) || std::ranges::any_of(elements(), [&](const operand& one) {
                return !one.streams() && axis.stride(one) != 0;
@@ -92,6 +93,7 @@ class planner {
       operands[i].step = steps.step;
       operands[i].jump = steps.jumps[0] + static_cast<std::uint64_t>(chosen.sizes.row_fringe) * steps.step;
       if (plan.phase_mask == 0) operands[i].mode = access_in(shape, one, static_cast<int>(width_), operands[i].base);
+      if (is_splat(shape, one)) operands[i].mode = access::splat;
     }
   }
 
@@ -99,13 +101,21 @@ class planner {
   [[nodiscard]] std::span<const operand> elements() const {
     return work_.operands.subspan(counts_.per_group(), counts_.per_element());
   }
-  [[nodiscard]] bool every_view(const auto& holds) const {
-    return std::ranges::all_of(elements(), [&](const operand& one) { return !one.streams() || holds(one); });
+  /// A view that only the last step takes may be the same throughout each vector.
+  [[nodiscard]] bool is_splat(const table& shape, const operand& one) const {
+    if (one.kind != operand_kind::tensor || &one < elements().data() + counts_.outputs + counts_.summed) return false;
+    return shape.crosswise ? access_in(shape, one, static_cast<int>(width_), 0) == access::splat
+                           : shape.steps[0].stride(one) == 0;
+  }
+
+  [[nodiscard]] bool every_view(const table& shape, const auto& holds) const {
+    return std::ranges::all_of(elements(),
+                               [&](const operand& one) { return !one.streams() || is_splat(shape, one) || holds(one); });
   }
 
   [[nodiscard]] bool has_whole_vectors(const table& shape) const {
     return (shape.crosswise ? shape.columns.elements() : shape.steps[0].extent) % width_ == 0 &&
-           every_view([&](const operand& one) {
+           every_view(shape, [&](const operand& one) {
              return access_in(shape, one, static_cast<int>(width_), address_of(one)) == access::vector;
            });
   }
@@ -117,7 +127,7 @@ class planner {
     };
     axis_list between_rows = shape.columns;
     if (shape.steps.size() > 1) between_rows.push_back(shape.steps[1]);
-    const bool agree = every_view([&](const operand& one) {
+    const bool agree = every_view(shape, [&](const operand& one) {
       return shape.steps[0].stride(one) == 1 && static_cast<std::int64_t>(address_of(one)) % one.element_size == 0 &&
              (phase_of(one) - phase_of(lead_)) % width_ == 0 &&
              std::ranges::all_of(between_rows, [&](const loop_axis& axis) {
@@ -148,11 +158,11 @@ class planner {
                       .element_bytes = lead_.element_size,
                       .pinned_rows = pinned_rows};
     for (const operand& one : elements()) {
-      if (one.kind == operand_kind::tensor) sizes.moved_bytes += width_ * one.element_size;
+      if (one.kind == operand_kind::tensor && !is_splat(shape, one)) sizes.moved_bytes += width_ * one.element_size;
       sizes.varies |= pinned_rows == 0 && !one.streams() && offset_bits(map_of(shape.steps, one)) != 0;
     }
     if (shape.crosswise) {
-      if (sizes.varies || !has_whole_vectors(shape)) return {};
+      if (!has_columns_ || sizes.varies || !has_whole_vectors(shape)) return {};
       sizes.run = shape.steps.empty() ? 0 : shape.steps[0].stride(lead_);
     } else {
       sizes.run = shape.steps[0].extent;
@@ -170,6 +180,7 @@ class planner {
   const problem& work_;
   const normalize_counts& counts_;
   std::int64_t width_;
+  bool has_columns_;
   const operand& lead_;
   table unfolded_;
   normalize_totals totals_;
@@ -202,6 +213,7 @@ std::optional<planned_slabs> plan_slabs(const problem& work, const normalize_cou
                        std::vector<resident_operand>(counts.per_group() + counts.per_element()),
                        {}};
   tables.describe(table, result.plan, result.operands);
+  result.time = estimated_time(chosen->sizes, limits, chosen->teams, {}).whole;
   result.plan.keeps_cells = totals.exist();
   if (totals.exist()) result.merging = totals.merging(planner::cells(table, chosen->teams), device);
   return result;

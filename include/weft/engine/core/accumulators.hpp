@@ -86,28 +86,6 @@ struct moments_of : has_quick_step {
   }
 };
 
-template <class Real>
-struct logsumexp_of {
-  struct state {
-    Real peak, total;  ///< total is the sum of exp(x - peak)
-  };
-
-  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {lowest<Real>, 0}; }
-  template <class T>
-  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, T x) const {
-    return merge(s, {static_cast<Real>(x), 1});
-  }
-  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
-    const state high = a.peak < b.peak ? b : a;
-    const state low = a.peak < b.peak ? a : b;
-    // Equal peaks may be infinite, and then have no difference. A NaN peak reaches the total.
-    return {high.peak, high.total + low.total * (low.peak == high.peak ? Real{1} : std::exp(low.peak - high.peak))};
-  }
-  [[nodiscard]] WEFT_HOST_DEVICE Real finish(state s, std::int64_t /*count*/) const {
-    return s.peak + std::log(s.total);
-  }
-};
-
 template <class T, bool Greatest>
 struct extreme {
   [[nodiscard]] WEFT_HOST_DEVICE T identity() const { return Greatest ? lowest<T> : highest<T>; }
@@ -121,6 +99,48 @@ struct extreme {
     }
 #endif
     return Greatest ? maximum{}(a, b) : minimum{}(a, b);
+  }
+};
+
+/// The peak starts finite, so that an element of minus infinity adds 0 and needs no test.
+template <class Real>
+struct logsumexp_of {
+  struct state {
+    Real peak, total;  ///< total is the sum of exp(x - peak)
+  };
+
+  [[nodiscard]] WEFT_HOST_DEVICE state identity() const { return {least, 0}; }
+
+  template <class T>
+  [[nodiscard]] WEFT_HOST_DEVICE state step(state s, T x) const {
+    return merge(s, {static_cast<Real>(x), 1});
+  }
+
+  [[nodiscard]] WEFT_HOST_DEVICE state merge(state a, state b) const {
+    const Real rise = b.peak - a.peak;
+    const Real share = exp_of_minus(std::fabs(rise));
+    return {extreme<Real, true>{}.merge(a.peak, b.peak),
+            rise > 0 ? a.total * share + b.total : b.total * share + a.total};
+  }
+
+  /// Two infinite peaks have no difference, and so leave no total.
+  [[nodiscard]] WEFT_HOST_DEVICE Real finish(state s, std::int64_t /*count*/) const {
+    return s.peak == highest<Real> ? s.peak : s.peak + std::log(s.total);
+  }
+
+ private:
+  static constexpr Real least = std::numeric_limits<Real>::lowest();
+
+  /// The error of the GPU's instruction grows with x, but the result shrinks much faster.
+  WEFT_HOST_DEVICE static Real exp_of_minus(Real x) {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<Real, float>) {
+      x *= -1.442695041F;
+      asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+      return x;
+    }
+#endif
+    return std::exp(-x);
   }
 };
 

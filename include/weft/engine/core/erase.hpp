@@ -53,7 +53,7 @@ template <>
 struct input_traits<index_operand> {
   using element = std::int64_t;
   static operand erase(index_operand in) { return computed_operand(operand_kind::coordinate, in.axis); }
-  static counted source(index_operand /*unused*/) { return {}; }
+  static coordinate source(index_operand /*unused*/) { return {}; }
 };
 
 template <operand_kind Kind, class Source = counted>

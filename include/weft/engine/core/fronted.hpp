@@ -44,4 +44,7 @@ struct fronted<F, Inner, output_list<Outputs...>, Position...> : has_quick_step 
   }
 };
 
+template <class F, class Inner, class... Rest>
+inline constexpr bool has_slow_start<fronted<F, Inner, Rest...>> = has_slow_start<Inner>;
+
 }  // namespace weft::detail

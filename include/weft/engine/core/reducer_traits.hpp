@@ -57,6 +57,10 @@ WEFT_HOST_DEVICE auto result_of([[maybe_unused]] const Reducer& reducer, const s
 /// state has taken an element already and that no position it took is later than this one.
 struct has_quick_step {};
 
+/// Whether its first step differs from the others.
+template <class Reducer>
+inline constexpr bool has_slow_start = std::is_base_of_v<has_quick_step, Reducer>;
+
 template <bool First, class Reducer, class... Values>
 WEFT_HOST_DEVICE state_of<Reducer> step_in_order(const Reducer& reducer, const state_of<Reducer>& state,
                                                  const Values&... values) {

@@ -27,11 +27,27 @@ struct cached {
 template <class T>
 struct streamed : cached<T> {};
 
-/// An `index` or a position. Its address is its value.
+/// A position. Its address is its value.
 struct counted {
   using value = std::int64_t;
 
   [[nodiscard]] WEFT_HOST_DEVICE value at(std::uint64_t address) const { return static_cast<value>(address); }
+};
+
+/// An `index`.
+struct coordinate : counted {};
+
+/// The same along an axis that is known to have under 2^31 elements, so that the compiler can work in 32 bits.
+struct short_coordinate {
+  using value = std::int64_t;
+
+  [[nodiscard]] WEFT_HOST_DEVICE value at(std::uint64_t address) const {
+    auto place = static_cast<std::int32_t>(address);
+#ifdef __CUDA_ARCH__
+    asm("" : "+r"(place));  // Else it folds the two conversions into shifts of 64 bits.
+#endif
+    return place;
+  }
 };
 
 /// A position in two parts, so that a step within a batch has only the short one to choose.
@@ -135,6 +151,8 @@ concept is_written = std::is_same_v<Source, written<typename Source::element>>;
 template <class Source>
 concept is_constant = std::is_same_v<Source, constant<typename Source::value>>;
 
+template <class Source>
+concept is_counted = std::is_base_of_v<counted, Source>;
 template <class Source>
 concept is_converted = std::is_base_of_v<converted<typename Source::value>, Source>;
 

@@ -32,8 +32,10 @@ class batch_source {
   __device__ explicit batch_source(const Source& source) : source_(source) {}
 
   __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
-    if (!looks_ahead || is_held(path) || !is_splat(path)) return;
-    std::uint64_t address = path.at(vectors.first);
+    if (is_held(path)) return;
+    next_ = path.start_of(vectors);
+    if (!looks_ahead || !is_splat(path)) return;
+    std::uint64_t address = next_;
 #pragma unroll
     for (int k = 0; k < Depth; ++k) {
       if (k > 0 && vectors.has(k)) address += path.operand.advance;
@@ -44,15 +46,16 @@ class batch_source {
   __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
     if (is_held(path)) return;
     loaded_ = true;
-    const std::int64_t index = vectors.first + k * vectors.pitch;
+    const std::uint64_t address = next_;
+    next_ += path.operand.advance;
     if (is_splat(path)) {
-      current_.repeat(looks_ahead ? splats_[k] : vector::read_one(source_, path.at(index)));
+      current_.repeat(looks_ahead ? splats_[k] : vector::read_one(source_, address));
     } else if (vector::loads_whole && path.operand.mode == access::vector) {
-      current_.load_whole(source_, path.at(index));
+      current_.load_whole(source_, address);
       current_.unpack(source_);
     } else {
       std::uint64_t addresses[Width];
-      path.elements(index, addresses);
+      path.elements(vectors.first + k * vectors.pitch, addresses);
       current_.gather(source_, [&](int j) { return addresses[j]; });
     }
   }
@@ -67,6 +70,7 @@ class batch_source {
   const Source& source_;
   vector current_;
   single splats_[Depth]{};
+  std::uint64_t next_ = 0;
   bool loaded_ = false;
 };
 
@@ -78,22 +82,22 @@ class batch_source<streamed<T>, Width, Depth> {
  public:
   __device__ explicit batch_source(streamed<T> /*source*/) {}
 
-  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+  template <class Path>
+  __device__ __forceinline__ void prefetch(const Path& path, const batch& vectors) {
     const operand_plan& operand = path.operand;
+    std::uint64_t address = path.start_of(vectors);
     if (Width == 1 || operand.mode == access::vector) {
-      std::uint64_t address = path.at(vectors.first);
 #pragma unroll
       for (int k = 0; k < Depth; ++k, address += operand.advance) {
         if (vectors.has(k)) held_[k].load_whole({}, address);
       }
     } else if (operand.mode == access::splat) {
-      std::uint64_t address = path.at(vectors.first);
 #pragma unroll
       for (int k = 0; k < Depth; ++k) {
         if (k > 0 && vectors.has(k)) address += operand.advance;
         held_[k].repeat(vector::read_one({}, address));
       }
-    } else {
+    } else if (!prefetch_slice(path, vectors, address)) {
       std::uint64_t addresses[Width];
       path.elements(vectors.first, addresses);
 #pragma unroll
@@ -112,6 +116,37 @@ class batch_source<streamed<T>, Width, Depth> {
   __device__ __forceinline__ void shift() { shift_down(held_); }
 
  private:
+  __device__ static bool prefetch_slice(const lengthwise_path& /*path*/, const batch& /*vectors*/, std::uint64_t /*address*/) {
+    return false;
+  }
+
+  template <bool Pairs>
+  __device__ __forceinline__ bool prefetch_slice(const slicing_path<Pairs>& path, const batch& vectors, std::uint64_t address) {
+    if constexpr (Pairs) {
+      if (is_paired(path.operand.mode)) return prefetch_half(path, vectors, address), true;
+    }
+    if (path.operand.mode != access::shifted) return false;
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      if (k > 0 && vectors.has(k)) address += path.operand.advance;
+      held_[k].gather({}, [&](int j) { return address + j * sizeof(T); });
+    }
+    return true;
+  }
+
+  __device__ __forceinline__ void prefetch_half(const lengthwise_path& path, const batch& vectors, std::uint64_t address) {
+    const bool odd = path.operand.mode == access::odd;
+    address -= odd ? sizeof(T) : 0;
+    pack<T, 2 * Width> both[Depth];
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      if (k > 0 && vectors.has(k)) address += path.operand.advance;
+      both[k] = load<pack<T, 2 * Width>>(address);
+    }
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) held_[k].take_whole(half_of<Width>(both[k], odd));
+  }
+
   vector held_[Depth];
 };
 
@@ -152,21 +187,24 @@ class batch_source<constant<T>, Width, Depth> {
   const constant<T>& source_;
 };
 
-template <int Width, int Depth>
-class batch_source<counted, Width, Depth> {
+template <is_counted Source, int Width, int Depth>
+class batch_source<Source, Width, Depth> {
  public:
   __device__ explicit batch_source(counted /*source*/) {}
-  __device__ void prefetch(const auto& /*path*/, const batch& /*vectors*/) {}
-  __device__ __forceinline__ void advance(const auto& path, const batch& vectors, int k) {
-    if (k == 0) path.elements(vectors.first, current_);
-#pragma unroll
-    for (int j = 0; j < Width; ++j) current_[j] += k == 0 ? 0 : path.operand.advance;
+
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    path.first_elements(vectors, first_);
+    passed_ = -path.operand.advance;
   }
-  [[nodiscard]] __device__ std::int64_t get(int /*k*/, int j) const { return counted{}.at(current_[j]); }
+  __device__ __forceinline__ void advance(const auto& path, const batch& /*vectors*/, int /*k*/) {
+    passed_ += path.operand.advance;
+  }
+  [[nodiscard]] __device__ std::int64_t get(int /*k*/, int j) const { return counted{}.at(first_[j] + passed_); }
   __device__ void shift() {}
 
  private:
-  std::uint64_t current_[Width];
+  std::uint64_t first_[Width];
+  std::uint64_t passed_ = 0;
 };
 
 template <int Width, int Depth>
@@ -175,7 +213,7 @@ class batch_source<ordinal, Width, Depth> {
   __device__ explicit batch_source(ordinal /*source*/) {}
   template <class Path>
   __device__ __forceinline__ void prefetch(const Path& path, const batch& vectors) {
-    first_ = static_cast<std::int64_t>(path.at(vectors.first));
+    first_ = static_cast<std::int64_t>(path.start_of(vectors));
     between_vectors_ = static_cast<std::int64_t>(path.operand.advance);
     between_elements_ = std::is_same_v<Path, lengthwise_path> ? static_cast<std::int32_t>(path.operand.map.step) : 0;
   }
@@ -198,7 +236,7 @@ class batch_source<written<T>, Width, Depth> {
  public:
   __device__ explicit batch_source(written<T> /*source*/) {}
   __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
-    address_ = path.at(vectors.first);
+    address_ = path.start_of(vectors);
   }
   __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
   [[nodiscard]] __device__ element_sink<T> get(int /*k*/, int j) { return {&elements_[j]}; }
@@ -223,7 +261,7 @@ class batch_source<bits_read, Width, Depth> {
   __device__ explicit batch_source(const bits_read& source) : source_(source) {}
   __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
     if (!is_whole(path)) return;
-    std::uint64_t number = path.at(vectors.first);
+    std::uint64_t number = path.start_of(vectors);
 #pragma unroll
     for (int k = 0; k < Depth; ++k, number += path.operand.advance) {
       if (vectors.has(k)) held_[k].load_from(source_, source_.place_of(number));

@@ -67,6 +67,28 @@ struct alignas(pack_alignment<T, Width>) pack {
   };
 };
 
+/// The even or the odd elements.
+template <int Width, class T>
+__device__ __forceinline__ pack<T, Width> half_of(const pack<T, 2 * Width>& both, bool odd) {
+  pack<T, Width> result, others;
+#pragma unroll
+  for (int j = 0; j < Width; ++j) result.set(j, both.get(2 * j)), others.set(j, both.get(2 * j + 1));
+#pragma unroll
+  for (std::size_t w = 0; w < std::extent_v<decltype(result.words)>; ++w) {
+    const auto other = others.words[w];  // A choice between two addresses would put both in local memory.
+    if (odd) result.words[w] = other;
+  }
+  return result;
+}
+
+template <class T, int Width>
+__device__ __forceinline__ pack<T, 2 * Width> interleaved(const pack<T, Width>& even, const pack<T, Width>& odd) {
+  pack<T, 2 * Width> result;
+#pragma unroll
+  for (int j = 0; j < Width; ++j) result.set(2 * j, even.get(j)), result.set(2 * j + 1, odd.get(j));
+  return result;
+}
+
 /// The bytes of each access that moves a pack.
 template <class Pack>
 inline constexpr std::size_t access_bytes = alignof(Pack) < tuning::vector_bytes ? alignof(Pack) : tuning::vector_bytes;

@@ -50,6 +50,11 @@ class vector_storage<Source, Width> {
     elements_ = load<whole>(address);
   }
   __device__ __forceinline__ void take_whole(const whole& elements) { elements_ = elements; }
+  /// Changes nothing, but the compiler does not know that.
+  __device__ __forceinline__ void hide(unsigned zero) {
+#pragma unroll
+    for (auto& word : elements_.words) word ^= static_cast<typename whole::word>(zero);
+  }
   template <class Known = void>
   __device__ void unpack(const Source& /*source*/) {}
   __device__ __forceinline__ void set(int j, const single& one) { elements_.set(j, one.get()); }

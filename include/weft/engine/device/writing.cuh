@@ -48,8 +48,9 @@ struct output_vectors : numbered_vector<Outputs, Width>... {
   }
 
   /// Those that their plans do not leave out.
+  template <bool TakesPairs>
   __device__ __forceinline__ void write_planned(const operand_plan* outputs) {
-    ((sizeof...(Outputs) > 1 && outputs[Outputs::index].mode == access::none ? void() : write_one<Outputs>()), ...);
+    (write_as_planned<Outputs, TakesPairs>(outputs[Outputs::index].mode), ...);
   }
 
   __device__ __forceinline__ void advance(const operand_plan* outputs) {
@@ -60,6 +61,29 @@ struct output_vectors : numbered_vector<Outputs, Width>... {
   template <class Output>
   __device__ __forceinline__ numbered_vector<Output, Width>& vector_of() {
     return *this;
+  }
+
+  template <class Output, bool TakesPairs>
+  __device__ __forceinline__ void write_as_planned([[maybe_unused]] access mode) {
+    if constexpr (TakesPairs) {
+      if ((write_pair<Output, Outputs>(mode) || ...)) return;
+    }
+    if (sizeof...(Outputs) == 1 || mode != access::none) write_one<Output>();
+  }
+
+  /// The first of two outputs that interleave stores both.
+  template <class Output, class Next>
+  __device__ __forceinline__ bool write_pair([[maybe_unused]] access mode) {
+    using element = typename Output::element;
+    if constexpr (Next::index == Output::index + 1 && sizeof(element) == sizeof(typename Next::element)) {
+      const output_vector<element, Width>& own = vector_of<Output>();
+      const auto next = __builtin_bit_cast(decltype(own.elements), vector_of<Next>().elements);
+      if (mode == access::even) store(own.address, interleaved(own.elements, next));
+      if (mode == access::odd) store(own.address - sizeof(element), interleaved(next, own.elements));
+      return is_paired(mode);
+    } else {
+      return false;
+    }
   }
 
   template <class Output, class... Policy>

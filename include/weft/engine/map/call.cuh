@@ -19,7 +19,7 @@ class gpu_map;
 template <class... Outputs, class F, class... Inputs>
 class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
   using outputs = output_list<Outputs...>;
-  static constexpr int width = tuning::vector_width({int{sizeof(typename Outputs::element)}..., Inputs::view_bytes...},
+  static constexpr int width = tuning::vector_width({int{sizeof(typename Outputs::element)}...}, {Inputs::view_bytes...},
                                                     {Inputs::element_bytes...});
   static constexpr int bytes = (Inputs::streamed_bytes + ... + 0);
   static constexpr int wide_depth = tuning::map_depth(width, bytes);
@@ -30,13 +30,29 @@ class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
   gpu_map(const F& f, const input_list<Inputs...>& inputs) : job_{inputs, f} {}
 
   [[nodiscard]] map_code<gpu> code() const {
-    map_code<gpu> result{{width, wide_depth, narrow_depth, tiled},
-                         erase_kernel(map_kernel<width, wide_depth, outputs, F, Inputs...>),
-                         erase_kernel(map_kernel<1, narrow_depth, outputs, F, Inputs...>),
-                         nullptr,
-                         bytes_of_job(job_)};
+    map_code<gpu> result = wide_code();
+    result.narrow = erase_kernel(map_kernel<1, narrow_depth, outputs, F, Inputs...>);
+    result.kernels.tiled = tiled;
     if constexpr (tiled) result.tiles = erase_kernel(map_tiles_kernel<outputs, F, Inputs...>);
     return result;
+  }
+
+  // These two compile one kernel in the place of three.
+
+  /// For a caller that has another way to take layouts without whole vectors.
+  [[nodiscard]] map_code<gpu> wide_code() const {
+    return {{width, wide_depth, narrow_depth, false, std::is_same_v<typename map_path<width, outputs, Inputs...>::type, slicing_path<true>>},
+            erase_kernel(map_kernel<width, wide_depth, outputs, F, Inputs...>),
+            nullptr,
+            nullptr,
+            bytes_of_job(job_)};
+  }
+
+  /// It takes any layout, and is for tensors so small that the wait for memory is all that counts.
+  [[nodiscard]] map_code<gpu> small_code() const {
+    constexpr int depth = tuning::small_map_depth;
+    const void* const kernel = erase_kernel(map_kernel<1, depth, outputs, F, Inputs...>);
+    return {{1, depth, depth}, kernel, kernel, nullptr, bytes_of_job(job_)};
   }
 
  private:
@@ -54,6 +70,15 @@ std::size_t call_map(const On& on, const request& wanted, const outputs<Ts...>& 
   auto operands = erase_all(out, inputs...);
   const typed_map<On, outputs_of<Ts...>, F, decltype(list_inputs(inputs...))> typed(f, list_inputs(inputs...));
   return perform_map(on, wanted, operands, sizeof...(Ts), typed.code());
+}
+
+/// The same with `small_code`.
+template <class... Ts, class F, class... Inputs>
+std::size_t call_small_map(const gpu& on, const request& wanted, const outputs<Ts...>& out, const F& f,
+                           const Inputs&... inputs) {
+  auto operands = erase_all(out, inputs...);
+  const gpu_map<outputs_of<Ts...>, F, decltype(list_inputs(inputs...))> typed(f, list_inputs(inputs...));
+  return perform_map(on, wanted, operands, sizeof...(Ts), typed.small_code());
 }
 
 }  // namespace weft::detail

@@ -15,18 +15,19 @@
 
 namespace weft::detail {
 
-template <int Width, int Depth, class... Outputs, int Operands, class F, class... Readers>
-__device__ __forceinline__ void map_batch(const map_arguments<Operands>& arguments, const batch& vectors, const F& f,
+template <int Width, int Depth, class Path, class... Outputs, int Operands, class F, class... Readers>
+__device__ __forceinline__ void map_batch(const map_arguments<Operands>& arguments, const batch& undecoded, const F& f,
                                           output_list<Outputs...> /*outputs*/, Readers... readers) {
-  const auto path = [&](int input) {
-    const operand_plan& operand = arguments.operands[sizeof...(Outputs) + input];
-    return lengthwise_path{arguments.plan.space, operand, operand.base};
+  const batch vectors = decoded(arguments.plan.space, undecoded);
+  const auto path_of = [&](const operand_plan& operand) {
+    return Path{lengthwise_path{arguments.plan.space, operand, operand.base}};
   };
+  const auto path = [&](int input) { return path_of(arguments.operands[sizeof...(Outputs) + input]); };
+
   // Load. All of a thread's loads are in flight before it uses one.
   await_earlier_kernels();
   (readers.prefetch(path(Readers::index), vectors), ...);
-  output_vectors<Width, Outputs...> results(locate(arguments.plan.space, arguments.operands[Outputs::index].map,
-                                                   arguments.operands[Outputs::index].base, vectors.first)...);
+  output_vectors<Width, Outputs...> results(path_of(arguments.operands[Outputs::index]).start_of(vectors)...);
   const auto take = [&](int k) {
     // Apply.
     cases_of<F>::with(f, [&](const auto& chosen) {
@@ -34,12 +35,28 @@ __device__ __forceinline__ void map_batch(const map_arguments<Operands>& argumen
       for (int j = 0; j < Width; ++j) results.set(j, call_on_gpu(chosen, readers.get(k, j)...));
     });
     // Store.
-    results.write_planned(arguments.operands);
+    results.template write_planned<std::is_same_v<Path, slicing_path<true>>>(arguments.operands);
     results.advance(arguments.operands);
     if (k == 0) admit_next_kernel();
   };
   for_each_vector<Depth, cases_of<F>::several>(path, vectors, take, readers...);
 }
+
+template <class First, class... Rest>
+inline constexpr bool has_like_neighbours = false;
+template <class First, class Second, class... Rest>
+inline constexpr bool has_like_neighbours<First, Second, Rest...> =
+    (is_streamed<First> && std::is_same_v<First, Second>) || has_like_neighbours<Second, Rest...>;
+
+/// A wide kernel has code for shifted views, and for those that interleave if it has two that could. The last pass of a
+/// normalize, which starts with no view, is not compiled for either.
+template <int Width, class Outputs, class... Inputs>
+struct map_path : std::type_identity<lengthwise_path> {};
+template <int Width, class... Outputs, class First, class... Rest>
+  requires(Width > 1 && First::view_bytes > 0)
+struct map_path<Width, output_list<Outputs...>, First, Rest...>
+    : std::type_identity<slicing_path<has_like_neighbours<streamed<typename Outputs::element>...> ||
+                                      has_like_neighbours<typename First::source_type, typename Rest::source_type...>>> {};
 
 template <int Width, int Depth, class Outputs, class F, class... Inputs>
 __global__ void __launch_bounds__(tuning::map_block)
@@ -51,17 +68,20 @@ __global__ void __launch_bounds__(tuning::map_block)
   static_assert(callable, "weft::map: the lambda must be callable with one value for each input");
   if constexpr (callable) {
     const map_plan& plan = arguments.plan;
-    for (const std::int64_t thread : grid_stride(plan.bands.batches)) {
-      // Going backwards, the last whole block's batches come first. Within a block threads still go forwards, so that
-      // their accesses stay adjacent.
-      const std::int64_t whole = plan.backwards ? plan.bands.batches & -tuning::map_block : 0;
-      const std::int64_t number = thread < whole ? (whole - 1 - thread) ^ (tuning::map_block - 1) : thread;
-      map_batch<Width, Depth>(arguments, plan.bands.batch_at(number, Width, Depth), f, Outputs{},
-                              batch_reader<Inputs, Width, Depth>(job.inputs)...);
+    const operand_plan& lead = arguments.operands[0];
+    for (const std::int64_t thread : grid_stride(plan.threads)) {
+      // Going backwards, the last block's batches come first. Within a block threads still go forwards, so that their
+      // accesses stay adjacent.
+      const std::int64_t number = plan.backwards ? (plan.threads - 1 - thread) ^ (tuning::map_block - 1) : thread;
+      if (number < plan.bands.batches) {
+        map_batch<Width, Depth, typename map_path<Width, Outputs, Inputs...>::type>(
+            arguments, plan.batch_at(number, Width, lead), f, Outputs{},
+            batch_reader<Inputs, Width, Depth>(job.inputs)...);
+      }
       if constexpr (Width > 1) {
-        const std::int64_t leftover = plan.bands.body + thread;
-        if (leftover < plan.space.size)
-          map_batch<1, 1>(arguments, {leftover}, f, Outputs{}, batch_reader<Inputs, 1, 1>(job.inputs)...);
+        const std::int64_t leftover = plan.leftover_of(number, lead);
+        if (leftover >= 0)
+          map_batch<1, 1, lengthwise_path>(arguments, {leftover}, f, Outputs{}, batch_reader<Inputs, 1, 1>(job.inputs)...);
       }
     }
   }

@@ -91,6 +91,8 @@ class slab_reader<Input, Crosswise, Varies, Width, Ring, InRing, streamed<T>> : 
                                         [[maybe_unused]] unsigned in_ring) {
     if constexpr (InRing) {
       vectors_[k].take_whole(load_shared<typename vector::whole>(in_ring + Ring::views::template offset<Input>(k)));
+    } else if (operand_.mode == access::splat) {
+      vectors_[k].repeat(vector::read_one({}, operand_.at(origin_, place)));
     } else {
       vectors_[k].take_whole(load<typename vector::whole>(address_of(place), l2_policy(evicts_)));
     }
@@ -99,7 +101,7 @@ class slab_reader<Input, Crosswise, Varies, Width, Ring, InRing, streamed<T>> : 
   [[nodiscard]] __device__ typename Input::value get(int k, int j) const { return vectors_[k].get(j); }
 
   [[nodiscard]] __device__ __forceinline__ typename Input::value fringe(const step_index& place) const {
-    return widen(vector::read_one({}, address_of(place)).get());
+    return widen(vector::read_one({}, InRing ? address_of(place) : operand_.at(origin_, place)).get());
   }
 
  private:

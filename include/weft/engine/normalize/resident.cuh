@@ -34,7 +34,7 @@ class resident_block<Crosswise, HasAttic, Width, Job, output_list<Outputs...>, i
   static constexpr int varying_summed = (int{can_vary<Summed>} + ...);
   static constexpr int varying = (varying_summed + ... + int{can_vary<More>});
   static constexpr bool holds_more =
-      varying > (functor_cases::several ? 0 : 2) || Job::has_totals || (is_bits<typename More::source_type> || ...);
+      varying_summed > 0 || varying > (functor_cases::several ? 0 : 2) || Job::has_totals || (is_bits<typename More::source_type> || ...);
 
  public:
   static constexpr int most_threads =
@@ -158,14 +158,14 @@ class resident_block<Crosswise, HasAttic, Width, Job, output_list<Outputs...>, i
     }
   }
 
-  /// The fringe goes to the last lanes first, which have the least else to do.
   template <class Take>
   __device__ __forceinline__ void for_fringe([[maybe_unused]] const walk_type& walk,
                                              [[maybe_unused]] const Take& take) const {
     if constexpr (!Crosswise) {
+      if (plan_.fringe == 0) return;
+      const fringe_share own = plan_.fringe_of(share_.lane);
 #pragma unroll 1
-      for (int number = plan_.stride - 1 - walk.first; walk.present && number >= 0 && number < plan_.fringe;
-           number += plan_.stride)
+      for (int number = own.first; walk.present && number < own.end; number += plan_.stride)
         take(plan_.fringe_at(number, walk.phase));
       __syncwarp();
     }

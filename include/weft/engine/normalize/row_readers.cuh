@@ -87,6 +87,18 @@ class row_reader : public row_values<Source, Width, Count, Varies> {
     }
   }
 
+  /// Between the two passes, it frees registers. What is not held is fetched again, and the compiler is kept from
+  /// holding many elements widened.
+  __device__ __forceinline__ void rest([[maybe_unused]] unsigned zero) {
+    if constexpr (base::has_vectors) {
+#pragma unroll
+      for (int v = 0; v < Count; ++v) {
+        if constexpr (!Held) this->vectors_[v] = vector{};
+        if constexpr (Held && Count * Width > tuning::max_widened_elements) this->vectors_[v].hide(zero);
+      }
+    }
+  }
+
   /// Whether `fetch` and `unpack` may be told that its elements are whole vectors of the type `Known`, if it has a
   /// run-time dtype.
   template <class Known>
@@ -131,16 +143,15 @@ __device__ __forceinline__ std::uint64_t kept_in_registers(std::uint64_t address
 }
 
 /// For a thread that goes through the rows of a segment. It calls `begin`, then `request` some rows ahead, and `open`
-/// at the row. A view passes through the thread's ring, behind `ViewsBefore` others. What does not move stays in
+/// at the row. A view passes through the thread's ring, from row `RingRow` on. What does not move stays in
 /// registers, and the planner sees to it that a small array's vectors do not.
 ///
 /// To wait for one element in every row would take as long as the row. So the threads that a row has in a warp each
 /// `stock` that of another turn, and then tell each other.
-template <class Source, int Width, int Count, int ViewsBefore, bool Varies = !is_steady<Source>>
+template <class Source, int Width, int Count, int RingRow, bool Varies = !is_steady<Source>>
 class segment_reader : public row_values<Source, Width, Count, Varies> {
   using base = row_values<Source, Width, Count, Varies>;
   using vector = typename base::vector;
-  static constexpr bool is_view = Varies && is_streamed<Source>;
 
  public:
   __device__ __forceinline__ segment_reader(const Source& source, const row_operand& operand, const row_share& share,
@@ -207,12 +218,14 @@ class segment_reader : public row_values<Source, Width, Count, Varies> {
   __device__ void fetch(int /*v*/) {}
   __device__ void unpack(int /*v*/) {}
 
- private:
+ protected:
+  static constexpr bool is_view = Varies && is_streamed<Source>;
+
   [[nodiscard]] __device__ __forceinline__ std::uint64_t origin_of(unsigned row) const {
     return this->operand_.at(first_row_) + row * this->operand_.across[0];
   }
   __device__ static unsigned in_ring(unsigned stage, int v) {
-    return stage + (ViewsBefore * Count + v) * ring_row_bytes;
+    return stage + (RingRow + v) * ring_row_bytes;
   }
 
   const short_index& first_row_;

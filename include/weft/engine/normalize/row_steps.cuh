@@ -74,6 +74,16 @@ class row_steps<Width, Count, Job, output_list<Outputs...>, input_list<Summed...
     return total;
   }
 
+  template <class Readers>
+  __device__ __forceinline__ state with_fringe(state total, Readers& summed) const {
+#pragma unroll
+    for (int j = 0; j < fringe_places; ++j) {
+      if (share.has_fringe(j))
+        total = state::of(job_.reducer.step(total.get(), reader_in<Summed>(summed).get_fringe(j)...));
+    }
+    return total;
+  }
+
   /// The whole team calls it. Every thread of a row finishes the row for itself, which saves a barrier, and the first
   /// stores the group's outputs, which `address_of(number)` locates.
   template <class Readers, class AddressOf>
@@ -109,6 +119,23 @@ class row_steps<Width, Count, Job, output_list<Outputs...>, input_list<Summed...
       see(j, result);
     }
     results.write();
+  }
+
+  template <class SummedReaders, class MoreReaders, class See>
+  __device__ __forceinline__ void apply_to_fringe(const coefficients& own, const std::uint64_t* origins,
+                                                  [[maybe_unused]] SummedReaders& summed,
+                                                  [[maybe_unused]] MoreReaders& more, const See& see) const {
+#pragma unroll
+    for (int j = 0; j < fringe_places; ++j) {
+      if (!share.has_fringe(j)) continue;
+      output_vectors<1, Outputs...> results(
+          (origins[Outputs::index] + std::uint64_t{share.fringe[j]} * sizeof(typename Outputs::element))...);
+      const auto result =
+          job_.f(own.get(), reader_in<Passed>(summed).get_fringe(j)..., reader_in<More>(more).get_fringe(j)...);
+      results.set(0, result);
+      see(j, result);
+      results.write();
+    }
   }
 
  private:

@@ -44,10 +44,16 @@ struct row_block<Width, Count, Job, output_list<Lead, Others...>, input_list<Sum
     // Accumulate, combine.
     const auto own =
         steps.combine(steps.accumulate(summed), given, [&](int i) { return operands[i].at(row); }, present, 0);
-    // Apply. Each vector of the other inputs is on its way while the one before it is used.
+    const auto zero = static_cast<unsigned>(plan.stages);
+    summed.each([&](auto& one) { one.rest(zero); });
+    if constexpr ((std::is_same_v<typename Summed::source_type, short_coordinate> || ...)) steps.share.first ^= zero;
+
+    // Apply. Each vector of the inputs that are not held is on its way while the one before it is used.
     const auto apply = [&]<class Known, int Ahead>() {
       const auto fetch = [&](int v) {
-        if (v < Count && steps.share.has(v)) more.each([&](auto& one) { one.template fetch<Known>(v); });
+        if (v >= Count || !steps.share.has(v)) return;
+        summed.each([&](auto& one) { one.fetch(v); });
+        more.each([&](auto& one) { one.template fetch<Known>(v); });
       };
 #pragma unroll
       for (int v = 0; v < Ahead; ++v) fetch(v);
@@ -55,6 +61,7 @@ struct row_block<Width, Count, Job, output_list<Lead, Others...>, input_list<Sum
       for (int v = 0; v < Count; ++v) {
         if (!steps.share.has(v)) break;
         fetch(v + Ahead);
+        summed.each([&](auto& one) { one.unpack(v); });
         more.each([&](auto& one) { one.template unpack<Known>(v); });
         steps.apply(own, v, origins, summed, more, [](int /*j*/, const auto& /*result*/) {});
       }

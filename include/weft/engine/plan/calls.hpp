@@ -23,12 +23,13 @@ job_bytes bytes_of_job(const Job& job) {
   return {__builtin_addressof(job), sizeof(Job)};
 }
 
-/// These four are what a planner knows of the kernels that were compiled for a call's types.
+/// These are what a planner knows of the kernels that were compiled for a call's types.
 struct map_kernels {
   int width = 1;  ///< elements in a vector of the wide kernel; the narrow one has 1
   int wide_depth = 1;
   int narrow_depth = 1;
   bool tiled = false;
+  bool takes_pairs = false;  ///< the wide kernel has the modes `even` and `odd`
 };
 
 struct reduce_kernels {
@@ -51,6 +52,7 @@ struct resident_kernels {
   int cell_bytes = 0;          ///< of the totals' state, if there are any
   int choices = 0;             ///< how many of its two passes branch on a `choose`
   bool has_attic = false;      ///< crosswise, in a kernel of its own
+  bool has_columns = true;     ///< there is a crosswise kernel
 };
 
 struct rows_kernels {
@@ -59,6 +61,18 @@ struct rows_kernels {
   int views = 0;    ///< among all the inputs
   int state_bytes = 0;
   int cell_bytes = 0;
+  int architecture = 0;  ///< these two are read from the loaded kernel
+  int registers = 0;
+  bool ragged = false;
+};
+
+struct box_kernels {
+  const int* input_bytes = nullptr;  ///< what an element of each input takes in shared memory; 0 if it is computed
+  int state_bytes = 0;
+  int group_input_bytes = 0;
+  int coefficient_bytes = 0;
+  int cell_bytes = 0;
+  int choices = 0;
   int architecture = 0;  ///< these two are read from the loaded kernel
   int registers = 0;
 };
@@ -87,7 +101,7 @@ template <>
 struct map_code<gpu> {
   map_kernels kernels;
   const void* wide = nullptr;
-  const void* narrow = nullptr;
+  const void* narrow = nullptr;  ///< without it, a call that has no whole vectors is not scheduled
   const void* tiles = nullptr;
   job_bytes job;
 };
@@ -108,6 +122,9 @@ struct reduce_code<gpu> {
   const void* by_strategy[3]{};
   const void* partials = nullptr;  ///< it takes only the start of the job
   job_bytes job;
+  /// For groups of one element, if the types allow. If the output `adds`, it is the map's first input too.
+  const map_code<gpu>* unreduced = nullptr;
+  bool adds = false;
 };
 
 /// Its functions work on `count` states side by side.
@@ -159,6 +176,10 @@ struct one_pass_code {
   const void* seats = nullptr;
   rows_kernels row_kernels{};
   const void* rows = nullptr;
+  rows_kernels ragged_kernels{};
+  const void* ragged_rows = nullptr;
+  box_kernels boxed{};
+  const void* boxes = nullptr;
   const void* cells = nullptr;  ///< it takes only the start of the job
   job_bytes job;
 };

@@ -37,8 +37,13 @@ enum class access : std::uint8_t {
   vector,  ///< they are adjacent and aligned: one wide access.
   splat,   ///< they are one element, repeated
   gather,  ///< anything else: one access each
+  shifted, ///< the same, where they are known to be adjacent
   none,    ///< it is an output that this launch does not store
+  even,    ///< they interleave with those of the view before or after it, and together the two fill aligned vectors
+  odd,     ///< the same, where the other view's come first
 };
+
+WEFT_HOST_DEVICE inline bool is_paired(access mode) { return mode >= access::even; }
 
 /// One operand of a planned op. Offsets are in bytes. For a coordinate the "address" is its value.
 struct operand_plan {
@@ -54,6 +59,8 @@ struct batch {
   std::int64_t first;
   std::int64_t pitch = 0;
   int count = 1;
+  std::int64_t rows = 0;  ///< `decoded` sets these two: how many of the space's first two periods lie before `first`
+  std::int64_t planes = 0;
 
   [[nodiscard]] WEFT_HOST_DEVICE bool has(int k) const { return k == 0 || k < count; }
 };
@@ -86,7 +93,14 @@ WEFT_HOST_DEVICE inline std::uint64_t locate(const index_space& space, const str
   return address;
 }
 
-/// The address of each element of the vector at `index`, a multiple of `Width`. It may cross any number of rows.
+/// All operands share the quotients of a batch's first index, so most find their address without a loop.
+WEFT_HOST_DEVICE inline batch decoded(const index_space& space, batch vectors) {
+  if (space.rank > 1) vectors.rows = space.periods[0].quotient(vectors.first);
+  if (space.rank > 2) vectors.planes = space.periods[1].quotient(vectors.first);
+  return vectors;
+}
+
+/// The address of each element of the vector at `index`. If that is a multiple of `Width`, it may cross any rows.
 /// The index is decoded once; the other elements only add the rows that end before them.
 template <int Width>
 WEFT_HOST_DEVICE void locate_elements(const index_space& space, const stride_map& map, std::uint64_t origin,
@@ -131,9 +145,33 @@ struct lengthwise_path {
   WEFT_HOST_DEVICE void elements(std::int64_t index, std::uint64_t (&addresses)[Width]) const {
     locate_elements(space, operand.map, origin, index, addresses);
   }
-  /// One of those.
+  /// These two for the first vector of a batch that is `decoded`.
+  [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t start_of(const batch& vectors) const {
+    const stride_map& map = operand.map;
+    std::uint64_t address = origin + static_cast<std::uint64_t>(vectors.first) * map.step +
+                            static_cast<std::uint64_t>(vectors.rows) * map.jumps[0] +
+                            static_cast<std::uint64_t>(vectors.planes) * map.jumps[1];
+    WEFT_DETAIL_KEEP_LOOP
+    for (int d = 2; d < map.last; ++d)
+      address += static_cast<std::uint64_t>(space.periods[d].quotient(vectors.first)) * map.jumps[d];
+    return address;
+  }
+
+  template <int Width>
+  WEFT_HOST_DEVICE void first_elements(const batch& vectors, std::uint64_t (&addresses)[Width]) const {
+    if (operand.mode == access::gather) return elements(vectors.first, addresses);
+    const std::uint64_t start = start_of(vectors);
+    WEFT_DETAIL_UNROLL
+    for (unsigned j = 0; j < Width; ++j) addresses[j] = start + j * operand.map.step;
+  }
+
+  /// One element of a vector.
   [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t element(std::int64_t index, int j) const { return at(index + j); }
 };
+
+/// The same in a kernel that has code for the mode `shifted`, and with `Pairs` for `even` and `odd`.
+template <bool Pairs>
+struct slicing_path : lengthwise_path {};
 
 /// The same where vectors lie across that index: the thread keeps a few adjacent columns, and goes down the rows.
 struct crosswise_path : lengthwise_path {
@@ -145,6 +183,11 @@ struct crosswise_path : lengthwise_path {
   WEFT_HOST_DEVICE void elements(std::int64_t index, std::uint64_t (&addresses)[Width]) const {
     locate_elements(columns, column_map, locate(space, operand.map, operand.base, index), column, addresses);
   }
+  template <int Width>
+  WEFT_HOST_DEVICE void first_elements(const batch& vectors, std::uint64_t (&addresses)[Width]) const {
+    elements(vectors.first, addresses);
+  }
+
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): readers are templates over the path
   [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t element(std::int64_t index, int j) const {
     return locate(columns, column_map, locate(space, operand.map, operand.base, index), column + j);

@@ -82,6 +82,10 @@ struct resident_share {
   int lane;  ///< within the whole team
 };
 
+struct fringe_share {
+  int first, end;
+};
+
 /// As for a reduction, the elements form a table of columns and steps. A *slab* is a few adjacent columns that make up
 /// whole groups, and a *team* of blocks shares its steps. Teams take the slabs in turn.
 ///
@@ -167,7 +171,7 @@ struct resident_plan {
       const auto row = static_cast<int>(by_stride.quotient(static_cast<unsigned>(first)));
       const int within = first - row * stride;
       if (row >= pinned_rows) return {outer, 0, 0, first};
-      return {outer, row * row_steps + within, within + (vectors - 1) * stride < row_steps ? vectors : vectors - 1,
+      return {outer, row * row_steps + (within < row_steps ? within : 0), within + (vectors - 1) * stride < row_steps ? vectors : vectors - 1,
               first};
     }
     const int own = first + (vectors - 1) * stride < steps ? vectors : vectors - 1;
@@ -184,6 +188,15 @@ struct resident_plan {
     const unsigned row = period.quotient(index);
     return {width == 1 ? index : index * static_cast<unsigned>(width) + head_of(row, phase), row};
   }
+  /// A lane takes the elements first, first + stride, ... below `end` of the fringe: of its own row's if it is pinned.
+  /// The last lanes come first, since they have the least else to do.
+  [[nodiscard]] WEFT_HOST_DEVICE fringe_share fringe_of(int lane) const {
+    if (pinned_rows == 0) return {stride - 1 - lane, fringe};
+    const auto row = static_cast<int>(by_stride.quotient(static_cast<unsigned>(lane)));
+    const int start = row * static_cast<int>(row_fringe);
+    return {start + (row + 1) * stride - 1 - lane, row < pinned_rows ? start + static_cast<int>(row_fringe) : 0};
+  }
+
   [[nodiscard]] WEFT_HOST_DEVICE step_index fringe_at(int number, unsigned phase) const {
     const unsigned row = fringe_period.quotient(static_cast<unsigned>(number));
     const unsigned within = static_cast<unsigned>(number) - row * row_fringe;

@@ -16,16 +16,29 @@ inline constexpr int sector_bytes = 32;
 /// The registers, in bytes, that a vector of a small array may take.
 inline constexpr int max_cached_vector_bytes = 256;
 
-/// Elements in a vector, given the bytes of an element of each view and of each operand in memory. The widest view gets
-/// 16 bytes and the others less, so that every access of a warp is one unbroken run. A view whose elements' size is no
-/// power of two, or over 16 bytes, rules vectors out.
-constexpr int vector_width(std::initializer_list<int> view_bytes, std::initializer_list<int> element_bytes) {
+/// The most bytes in a vector of a view.
+inline constexpr int max_view_vector_bytes = 64;
+
+/// Elements in a vector, given the bytes of an element of each output, of each input that is a view, and of each input
+/// in memory. The widest of the outputs and the first view gets 16 bytes, so that a warp's stores are one unbroken run.
+/// Later views are often broadcast, so a wider one takes several loads and leaves the others theirs. A view whose
+/// elements' size is no power of two, or over 16 bytes, rules vectors out.
+constexpr int vector_width(std::initializer_list<int> output_bytes, std::initializer_list<int> view_bytes,
+                           std::initializer_list<int> element_bytes) {
+  int leading = 0;
   int widest = 0;
   for (const int bytes : view_bytes) {
     if (bytes > vector_bytes || (bytes & (bytes - 1)) != 0) return 1;
+    leading = leading == 0 ? bytes : leading;
     widest = bytes > widest ? bytes : widest;
   }
-  int width = widest == 0 ? 1 : vector_bytes / widest;
+  if (leading == 1 && widest > 1) leading = 2;  // It may be a mask.
+  for (const int bytes : output_bytes) {
+    if (bytes > vector_bytes || (bytes & (bytes - 1)) != 0) return 1;
+    leading = bytes > leading ? bytes : leading;
+  }
+  int width = leading == 0 ? 1 : vector_bytes / leading;
+  while (width * widest > max_view_vector_bytes) width /= 2;
   for (const int bytes : element_bytes) {
     while (width > 1 && width * bytes > max_cached_vector_bytes) width /= 2;
   }
@@ -68,8 +81,11 @@ inline constexpr int map_block = 128;
 /// Hopper needs 32 to 48 KiB of loads in flight on each SM, and four vectors share the cost of a broadcast operand.
 /// Single elements need a deeper batch for the same bytes.
 constexpr int map_depth(int width, int bytes_per_element) {
-  return width > 1 ? depth_within(128, 4, width * bytes_per_element) : depth_within(64, 8, bytes_per_element);
+  return width > 1 ? depth_within(192, 4, width * bytes_per_element) : depth_within(64, 8, bytes_per_element);
 }
+
+/// The depth of a map that is compiled for small tensors alone.
+inline constexpr int small_map_depth = 4;
 
 // --- reduce
 
@@ -130,9 +146,10 @@ inline constexpr int seats_block = 64;
 inline constexpr int resident_batches_per_merge = 8;
 inline constexpr int max_resident_merges = 512;
 
-/// The states and coefficients of a vector of columns must stay in registers.
-constexpr bool fits_resident(int width, int state_bytes, int coefficient_bytes) {
-  return width > 1 && width * state_bytes <= 128 && width * coefficient_bytes <= 192;
+/// A thread's states and coefficients must stay in registers. Crosswise it has them for each column of a vector.
+constexpr bool fits_registers(int columns, int state_bytes, int coefficient_bytes) {
+  return state_bytes <= max_batched_state_bytes && coefficient_bytes <= 96 && columns * state_bytes <= 128 &&
+         columns * coefficient_bytes <= 192;
 }
 
 /// Batches that a thread loads ahead of the one that it sums. More only lengthen memory's queues.
@@ -152,11 +169,26 @@ constexpr int row_vectors(int width, int summed_views, int cell_bytes) {
   return depth_within(128, width > 8 ? 4 : 8, summed_views * vector_bytes);
 }
 
+/// The same for ragged rows, where a thread has its weights in registers too.
+constexpr int ragged_vectors(int width, int summed_views, int cell_bytes) {
+  const int usual = row_vectors(width, summed_views, cell_bytes);
+  return usual < 4 ? usual : 4;
+}
+
+/// A thread with more elements of a row widens them anew for the second pass.
+inline constexpr int max_widened_elements = 32;
+
 /// The merges of a warp are written out for states up to this size.
 inline constexpr int max_unrolled_merge_bytes = 8;
 
 /// Rows between merges of a thread's totals.
 inline constexpr int rows_per_merge = 32;
+
+/// The kernel for boxes: the most threads in a block, the single loads that each has in flight, and the steps whose
+/// values it reads before it uses one.
+inline constexpr int max_box_threads = 1024;
+inline constexpr int box_loads_together = 4;
+WEFT_HOST_DEVICE constexpr int box_steps_together(bool has_cases) { return has_cases ? 1 : 4; }
 
 /// The totals of a vector of columns must stay in registers too.
 inline constexpr int max_cell_bytes = 16;

@@ -7,7 +7,9 @@
 #include <weft/engine/core/erase.hpp>
 #include <weft/engine/host/reduce_loop.hpp>
 #include <weft/engine/plan/calls.hpp>
+#include <weft/engine/map/call.cuh>
 #include <weft/engine/reduce/tiles.cuh>
+#include <weft/engine/reduce/unreduced.hpp>
 #include <weft/engine/reduce/vectors.cuh>
 
 #pragma GCC visibility push(hidden)
@@ -25,7 +27,10 @@ class gpu_reduce<Reducer, Sink, input_list<Inputs...>> {
   static constexpr int bytes = (Inputs::streamed_bytes + ...);
   static constexpr bool tiled =
       tuning::can_tile({Inputs::view_bytes...}) && state_bytes <= tuning::max_unrolled_state_bytes;
-  static constexpr int width = tiled ? tuning::vector_width({Inputs::view_bytes...}, {Inputs::element_bytes...}) : 1;
+  static constexpr int width =
+      tiled ? tuning::vector_width({(Inputs::view_bytes - Inputs::streamed_bytes)...}, {Inputs::streamed_bytes...},
+                                   {Inputs::element_bytes...})
+            : 1;
   static constexpr int column_width = tuning::column_width(width, state_bytes);
   static constexpr int row_depth = tuning::reduce_depth(false, width, bytes, state_bytes);
   static constexpr int column_depth = tuning::reduce_depth(true, column_width, bytes, state_bytes);
@@ -63,7 +68,21 @@ std::size_t call_accumulator(const On& on, const request& wanted, const outputs<
     auto operands = erase_all(out, all...);
     const typed_reduce<On, Accumulator, outputs_of<Ts...>, decltype(list_inputs(all...))> typed(
         accumulator, list_outputs(out), list_inputs(all...));
-    return perform_reduce(on, wanted, operands, sizeof...(Ts), reduced, needs_elements<Reducer>, typed.code());
+    reduce_code<On> code = typed.code();
+    const auto perform = [&] {
+      return perform_reduce(on, wanted, operands, sizeof...(Ts), reduced, needs_elements<Reducer>, code);
+    };
+    using lone = lone_elements<Accumulator, Ts...>;
+    if constexpr (std::is_same_v<On, gpu> && !needs_position<Reducer> && lone::possible) {
+      const auto sources = lone::inputs(input_traits<All>::source(all)...);
+      const gpu_map<typename lone::outputs, lone, std::remove_const_t<decltype(sources)>> each({accumulator}, sources);
+      const map_code<gpu> unreduced = each.wide_code();
+      code.unreduced = &unreduced;
+      code.adds = lone::adds;
+      return perform();
+    } else {
+      return perform();
+    }
   }
 }
 

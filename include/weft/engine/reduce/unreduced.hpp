@@ -1,13 +1,55 @@
-// Totals that have nothing left to reduce, as outputs of a map. So they run at a map's speed.
+// Reductions and totals that have nothing left to reduce, as maps. So they run at a map's speed.
 #pragma once
 
 #include <type_traits>
 #include <utility>
 #include <weft/engine/core/totals.hpp>
+#include <weft/engine/plan/tuning.hpp>
 
 namespace weft::detail {
 
-/// A total with one view, as such an output.
+/// The functor of a reduction whose groups are one element each.
+template <class Reducer, class... Ts>
+struct lone_elements {
+  using outputs = outputs_of<Ts...>;
+  static constexpr bool adds = false;
+  static constexpr bool possible = sizeof(state_of<Reducer>) <= tuning::max_batched_state_bytes &&
+                                   ((!is_converting<Ts> && !std::is_same_v<Ts, adding<stored<Ts>>>) && ...);
+
+  Reducer reducer;
+
+  template <class... Sources>
+  static auto inputs(const Sources&... sources) {
+    return list_sources(sources...);
+  }
+
+  template <class... Values>
+  WEFT_HOST_DEVICE auto operator()(const Values&... values) const {
+    return result_of(reducer, reducer.step(reducer.identity(), values...), 1);
+  }
+};
+
+/// It first takes what the output holds.
+template <class Reducer, class T>
+struct lone_elements<Reducer, adding<T>> {
+  using outputs = outputs_of<T>;
+  static constexpr bool adds = true;
+  static constexpr bool possible = lone_elements<Reducer, T>::possible;
+
+  lone_elements<Reducer, T> each;
+
+  template <class... Sources>
+  static auto inputs(const Sources&... sources) {
+    return list_sources(streamed<T>{}, sources...);
+  }
+
+  template <class... Values>
+  WEFT_HOST_DEVICE auto operator()(widened<T> held, const Values&... values) const {
+    return plus{}(held, widen(numbered_output<T, 0, 0, 1>::part_of(each(values...))));
+  }
+};
+
+/// A total with one view, as an output of a map.
 template <class Total, class Output>
 struct lone_total {
   using output = Output;

@@ -47,7 +47,7 @@ __device__ __forceinline__ void accumulate(const Reducer& reducer, const auto& p
   (readers.begin_column(path(Readers::index)), ...);
 #pragma unroll 1
   for (std::int64_t number = first; number < end; number += stride) {
-    const batch vectors = batch_at(number);
+    const batch vectors = decoded(path(0).space, batch_at(number));
     (readers.prefetch(path(Readers::index), vectors), ...);
     if constexpr (sizeof(State) <= tuning::max_batched_state_bytes) {
       pack<State> fresh[States];
