@@ -7,4 +7,8 @@ add_executable(weft_costs costs.cu)
 target_link_libraries(weft_costs PRIVATE weft::core)
 weft_enable_warnings(weft_costs)
 
+add_executable(weft_planning planning.cpp)
+target_link_libraries(weft_planning PRIVATE weft::core)
+weft_enable_warnings(weft_planning)
+
 add_subdirectory(user_ops)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from planner import Planner, Reals
 from scipy.optimize import minimize
 
-HEADER = Path(__file__).parent.parent / "detail" / "plan" / "normalize" / "costs.hpp"
+MODELS = Path(__file__).parent.parent / "detail" / "plan" / "normalize"
 CONSTANT = re.compile(r"^(  double (\w+) = )([0-9.e+-]+);", re.MULTILINE)
 SOFTNESS = 0.015  # plans whose estimates are this close count as equally likely, so that the regret has a gradient
 ACCURACY_WEIGHT = 0.3  # of the estimates' own error, which ties them to nanoseconds
@@ -26,7 +26,7 @@ Mask = NDArray[np.bool_]
 
 
 class Times:
-    """A row for each case. Its first column is two passes, and the others are options or padding."""
+    """A row for each case. Its first column is the time without any option, and the others are options or padding."""
 
     def __init__(self, paths: Sequence[Path], planner: Planner) -> None:
         lines = []
@@ -42,23 +42,24 @@ class Times:
         self._place = 1 + np.arange(len(lines)) - self._first[self._case]
         self.log_times = self._padded(
             np.array([float(line["time"]) for line in lines]),
-            np.array([float(line["two_passes"]) for line in first_lines.values()]),
+            np.array([float(line["without"]) for line in first_lines.values()]),
         )
         self._timed = np.isfinite(self.log_times)
         self._regrets = np.where(self._timed, self.log_times - self.log_times.min(1, keepdims=True), 0)
         is_random = np.array([line["source"] == "random" for line in first_lines.values()])
         held_out = is_random & (np.cumsum(is_random) % 5 == 0)
-        self.parts = {"fitted": ~held_out, "held out": held_out, "benchmark": ~is_random}
+        parts = {"fitted": ~held_out, "held out": held_out, "benchmark": ~is_random}
+        self.parts = {name: cases for name, cases in parts.items() if cases.any()}
 
-    def _padded(self, options: Reals, two_passes: Reals) -> Reals:
+    def _padded(self, options: Reals, without: Reals) -> Reals:
         table = np.full((len(self.names), self._place.max() + 1), np.inf)
-        table[:, 0], table[self._case, self._place] = np.log(two_passes), np.log(options)
+        table[:, 0], table[self._case, self._place] = np.log(without), np.log(options)
         return table
 
     def _log_estimates(self, constants: Reals) -> Reals:
-        options, two_passes = self._planner.estimate(self._rows, constants)
-        table = self._padded(options, two_passes[self._first])
-        table[:, 0] = np.log(two_passes[self._first + table[:, 1:].argmin(1)])  # as the planner compares them
+        options, without = self._planner.estimate(self._rows, constants)
+        table = self._padded(options, without[self._first])
+        table[:, 0] = np.log(without[self._first + table[:, 1:].argmin(1)])  # as the planner compares them
         return table
 
     def regrets(self, constants: Reals) -> Reals:
@@ -93,12 +94,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./run fit", description=__doc__)
     parser.add_argument("times", type=Path, nargs="+", metavar="TIMES.csv.gz", help="one for each GPU")
     parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--write", action="store_true", help=f"put the new constants in {HEADER.name}")
+    parser.add_argument("--write", action="store_true", help="put the new constants in the model's header")
+    parser.add_argument("--boxes", action="store_true", help="fit the model of boxes, and not that of slabs")
     parser.add_argument("--terms", action="store_true", help="show the regret with each constant at 0 in turn")
     arguments = parser.parse_args()
-    source = HEADER.read_text()
+    header = MODELS / ("box_costs.hpp" if arguments.boxes else "costs.hpp")
+    source = header.read_text()
     names, present = zip(*((name, float(value)) for _, name, value in CONSTANT.findall(source)), strict=True)
-    times = Times(arguments.times, Planner(arguments.library))
+    times = Times(arguments.times, Planner(arguments.library, arguments.boxes))
     times.report("present constants", np.array(present))
     constants = fitted(times, np.array(present), iterations=150)
     times.report("fitted anew", constants)
@@ -108,7 +111,7 @@ def main() -> None:
                 times.report(f"without {name}", np.where(np.arange(len(names)) == place, 0, constants))
     if arguments.write:
         values = dict(zip(names, constants, strict=True))
-        HEADER.write_text(CONSTANT.sub(lambda found: f"{found[1]}{values[found[2]]:g};", source))
+        header.write_text(CONSTANT.sub(lambda found: f"{found[1]}{values[found[2]]:g};", source))
 
 
 if __name__ == "__main__":

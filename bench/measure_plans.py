@@ -8,21 +8,24 @@ import random
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import batch_cases
+import everyday_cases
 import numpy as np
 import sample_cases
 import timing
 import torch
 from case import ACTIVATIONS, BF16, F16, F32, Case
 from cases import all_cases
+from everyday_calls import Calls, native_calls
 from main import Trial
 from native import Library
-from planner import TWO_PASSES, Planner
+from planner import NO_OPTION, Planner
 
 LEAST_BYTES, MOST_BYTES = 1_500_000, 230_000_000  # of one tensor
-MOST_PLANS, SLOWEST_PLAN = 32, 1.7  # by the present model, as a multiple of its best
+MOST_PLANS, SLOWEST_PLAN = 32, 2.5  # by the present model, as a multiple of its best
 REPLAYS = 3
 SIDES = (7, 7, 14, 14, 28, 28, 56, 56, 112, 224, 8, 16, 32, 64, 128, 256, 10, 13, 19, 20, 38, 40, 80)
 ONE_NORMALIZE = (
@@ -77,47 +80,74 @@ def random_cases(rng: random.Random) -> Iterator[Case]:
         yield sample_cases.group_norm_case(shape, rng.random() < 0.5, F16, rng.random() < 0.6, activation)
 
 
-def time_plans(case: Case, library: Library, planner: Planner) -> Iterator[list[int]]:
-    """The nanoseconds of two passes and of an option, and that option's row."""
-    trial = Trial(case, library)
-    calls = [partial(library.run, case.op, case.axes, *pair) for pair in zip(trial.outputs, trial.inputs, strict=True)]
+def for_slabs(library: Library, rng: random.Random, count: int) -> Iterator[tuple[str, str, Calls]]:
+    """The name, the source and the calls of the benchmark's norms, and of `count` random ones."""
+    own = [replace(case, family="benchmark") for case in all_cases() if case.op.startswith(ONE_NORMALIZE)]
+    by_name = {case.name: case for case in own}
+    for case in random_cases(rng):
+        if len(by_name) == len(own) + count:
+            break
+        by_name.setdefault(case.name, replace(case, family="random"))
+    for case in by_name.values():
+        trial = Trial(case, library)
+        pairs = zip(trial.outputs, trial.inputs, strict=True)
+        yield case.name, case.family, [partial(library.run, case.op, case.axes, *pair) for pair in pairs]
+        timing.limit_cached_memory()
+
+
+def for_boxes(library: Library, rng: random.Random, planner: Planner) -> Iterator[tuple[str, str, Calls]]:
+    """The same of ever more everyday norms, among those that boxes could take."""
+    seen = set()
+    planner.force(NO_OPTION)
+    while True:
+        case = everyday_cases.random_case(rng, everyday_cases.LEAST_BYTES)
+        for name, calls in () if case in seen else native_calls(case, library):
+            planner.offered()
+            calls[0]()
+            if len(planner.offered()) > 0:
+                yield name, "random", calls
+        seen.add(case)
+
+
+def time_plans(calls: Calls, microseconds: Callable[[Calls], float], planner: Planner) -> Iterator[list[int]]:
+    """The nanoseconds without any option and with one, and that option's row."""
 
     def nanoseconds(number: int) -> int:
         planner.force(number)
-        return round(1e3 * timing.microseconds(calls, REPLAYS))
+        return round(1e3 * microseconds(calls))
 
     planner.offered()
-    two_passes = nanoseconds(TWO_PASSES)
+    without = nanoseconds(NO_OPTION)
     rows = planner.offered()
     estimates = planner.estimate(rows)[0]
     for number in np.argsort(estimates)[:MOST_PLANS]:
         if estimates[number] <= SLOWEST_PLAN * np.min(estimates):
-            yield [two_passes, nanoseconds(int(number)), *rows[number]]
+            yield [without, nanoseconds(int(number)), *rows[number]]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./run fit --measure", description=__doc__)
     parser.add_argument("output", type=Path, metavar="TIMES.csv.gz")
     parser.add_argument("--library", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--boxes", action="store_true", help="time the plans of boxes, and not those of slabs")
     parser.add_argument("--cases", type=int, default=400, help="how many random norms")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    library, planner = Library(arguments.library), Planner(arguments.library)
-    own = [replace(case, family="benchmark") for case in all_cases() if case.op.startswith(ONE_NORMALIZE)]
-    by_name = {case.name: case for case in own}
-    for case in random_cases(random.Random(arguments.seed)):
-        if len(by_name) == len(own) + arguments.cases:
-            break
-        by_name.setdefault(case.name, replace(case, family="random"))
-    cases = list(by_name.values())
-    with gzip.open(arguments.output, "wt", newline="") as file, torch.no_grad():
+    library, planner = Library(arguments.library), Planner(arguments.library, arguments.boxes)
+    rng = random.Random(arguments.seed)
+    cases = (
+        islice(for_boxes(library, rng, planner), arguments.cases)
+        if arguments.boxes
+        else for_slabs(library, rng, arguments.cases)
+    )
+    timer = everyday_cases.microseconds if arguments.boxes else partial(timing.microseconds, replays=REPLAYS)
+    with gzip.open(arguments.output, "wt", newline="") as file, torch.no_grad(), torch.cuda.stream(torch.cuda.Stream()):
         table = csv.writer(file, lineterminator="\n")
-        table.writerow(["case", "source", "two_passes", "time", *planner.columns])
-        for number, case in enumerate(cases, 1):
-            table.writerows([case.name, case.family, *row] for row in time_plans(case, library, planner))
+        table.writerow(["case", "source", "without", "time", *planner.columns])
+        for number, (name, source, calls) in enumerate(cases, 1):
+            table.writerows([name, source, *row] for row in time_plans(calls, timer, planner))
             file.flush()
-            timing.limit_cached_memory()
-            print(f"{number}/{len(cases)} {case.name}", flush=True)
+            print(number, name, flush=True)
 
 
 if __name__ == "__main__":

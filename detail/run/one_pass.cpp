@@ -1,11 +1,11 @@
 #include "one_pass.hpp"
 
 #include <cstddef>
-#include <limits>
 #include <vector>
 
 #include "../plan/explain.hpp"
 #include "../plan/misses.hpp"
+#include "../plan/normalize/box_costs.hpp"
 #include "../plan/normalize/options.hpp"
 #include "../plan/normalize/plan.hpp"
 #include "../support/tuning.hpp"
@@ -127,7 +127,7 @@ shared_schedule schedule_resident(const gpu& on, const problem& work, const norm
                                   const one_pass_code& code, std::string* explanation) {
   const bool is_forced = plan_override::current() != nullptr;
   const void* const first = code.lengthwise != nullptr ? code.lengthwise : code.boxes;
-  return remembered(on, work, first, explanation != nullptr || is_forced 
+  return remembered(on, work, first, explanation != nullptr || is_forced || box_override::current() != nullptr
   , [&](const device_facts& device) {
     std::optional<planned_slabs> slabs;
     if (code.lengthwise != nullptr) {
@@ -136,12 +136,10 @@ shared_schedule schedule_resident(const gpu& on, const problem& work, const norm
       slabs = plan_slabs(vector_problem(work, counts, kernels.width).work(), counts, kernels, device,
                          options_of(on).independent_blocks);
     }
-    // Boxes never beat slabs of whole vectors.
-    if (code.boxes != nullptr && !is_forced && (!slabs || slabs->plan.fringe > 0 || slabs->plan.fold.value > 1
-    )) {
+    if (code.boxes != nullptr && !is_forced && (!slabs || slabs->may_lose_to_boxes()    )) {
       const std::optional<planned_boxes> boxes =
           plan_boxes(work, counts, as_loaded(code.boxed, on, work.op, code.boxes), device,
-                     counter_for(work, code.boxes), slabs ? slabs->time : std::numeric_limits<double>::infinity());
+                     counter_for(work, code.boxes), slabs ? slabs->time : 0);
       if (boxes) return in_boxes(work, counts, code, *boxes, explanation);
     }
     return slabs ? in_slabs(work, code, *slabs, explanation) : schedule{};

@@ -48,12 +48,38 @@ struct box_problem {
              axis.stride(one) != 0;
     });
   }
+
+  [[nodiscard]] box_call call(double slab_time) const {
+    box_call result{.size = product(work.shape),
+                    .count = shape.steps.elements(),
+                    .choices = kernels.choices,
+                    .has_totals = totals.exist(),
+                    .layouts_agree = true,
+                    .has_vectors = true,
+                    .crosswise = shape.crosswise,
+                    .slab_time = static_cast<std::int64_t>(slab_time),
+                    .multiprocessors = device.multiprocessors,
+                    .bytes_per_ns = static_cast<std::int64_t>(device.bytes_per_ns)};
+    const loop_axis& fastest = (shape.crosswise ? shape.columns : shape.steps)[0];
+    const int width = std::max(tuning::vector_bytes / static_cast<int>(summed_lead(work, counts).element_size), 1);
+    for (std::size_t i = 0; i < counts.per_element(); ++i) {
+      const operand& one = elements()[i];
+      if (one.kind != operand_kind::tensor) continue;
+      const auto bytes = static_cast<std::int64_t>(bytes_of(work, one));
+      ++result.views;
+      result.bytes += bytes;
+      if (i >= counts.outputs && i < counts.outputs + counts.summed) result.summed_bytes += bytes;
+      result.layouts_agree &= fastest.stride(one) <= 1;
+      result.has_vectors &= access_in(shape, one, width, address_of(one)) != access::gather;
+    }
+    return result;
+  }
 };
 
 /// One choice of boxes and teams.
 class box_planner {
  public:
-  box_planner(const box_problem& of, std::int64_t groups, int team) : of_(of), shape_(of.shape, groups, team) {
+  box_planner(const box_problem& of, std::int64_t groups, int team) : of_(of), shape_(of.shape, groups, team % 100) {
     for (std::size_t i = 0; i < of.counts.per_element(); ++i)
       layouts_.push_back({box_layout(shape_, of.elements()[i], of.boxed_size(i))});
     lay_out_operands();
@@ -72,34 +98,31 @@ class box_planner {
   ~box_planner() = default;
 
   [[nodiscard]] bool fits() const { return threads_ > 0; }
+  [[nodiscard]] bool gathers() const { return gathers_; }
   [[nodiscard]] std::int64_t blocks() const { return shape_.boxes.elements() * shape_.team; }
   [[nodiscard]] std::int64_t resident() const { return resident_; }
 
-  [[nodiscard]] box_option option() const {
-    box_option one{.blocks = static_cast<double>(blocks()),
-                   .elements = static_cast<double>(shape_.elements()),
-                   .groups = static_cast<double>(shape_.size(group_axis)),
-                   .threads = threads_,
+  [[nodiscard]] box_option option(const box_call& call) const {
+    box_option one{.call = call,
+                   .groups = shape_.size(group_axis),
                    .team = shape_.team,
-                   .resident = static_cast<double>(resident_) / of_.device.multiprocessors,
-                   .choices = of_.kernels.choices};
-    for (const std::size_t loop : loops_) one.items += static_cast<double>(most_box_parts(shape_, loop, threads_));
+                   .threads = threads_,
+                   .blocks = blocks(),
+                   .resident = resident_,
+                   .elements = shape_.elements()};
+    for (const std::size_t loop : loops_) one.items += most_box_parts(shape_, loop, threads_);
     if (of_.totals.exist()) {
-      const double sets = gathers_ ? std::min(one.blocks, static_cast<double>(resident_)) : one.blocks;
-      one.cell_bytes = sets * one.elements / shape_.size(loops_[1]) * of_.kernels.cell_bytes;
+      const std::int64_t sets = gathers_ ? std::min(one.blocks, resident_) : one.blocks;
+      one.cell_bytes = sets * (one.elements / shape_.size(loops_[1])) * of_.kernels.cell_bytes;
     }
     for (std::size_t i = 0; i < layouts_.size(); ++i) {
       const operand& own = of_.elements()[i];
       const box_layout& layout = layouts_[i].layout;
-      const auto pieces = static_cast<double>(layout.pieces());
-      one.pieces += pieces;
-      if (layout.copy() == box_copy::elements && !own.written) one.single_loads += pieces;
+      one.pieces += layout.pieces();
+      if (layout.copy() == box_copy::elements && !own.written) one.single_loads += layout.pieces();
       if (own.kind != operand_kind::tensor) continue;
-      const double bytes = bytes_of(of_.work, own) / one.blocks;
-      const double runs = bytes / static_cast<double>(layout.run_bytes());
-      ++one.views;
-      one.bytes += bytes;
-      (own.written ? one.written_runs : one.runs) += runs;
+      const std::int64_t runs = ceil_div(static_cast<std::int64_t>(bytes_of(of_.work, own)) / one.blocks, layout.run_bytes());
+      (own.written ? one.written_runs : one.read_runs) += runs;
       if (own.written && layout.splits_sectors()) one.split_runs += runs;
     }
     return one;
@@ -288,22 +311,14 @@ std::int64_t evened(std::int64_t wanted, std::int64_t all) {
   return std::min(ceil_div(ceil_div(all, ceil_div(all, wanted)), grain) * grain, all);
 }
 
-}  // namespace
-
-std::optional<planned_boxes> plan_boxes(const problem& work, const normalize_counts& counts, const box_kernels& kernels,
-                                        const device_facts& device, const cluster_counter& clusters_at_once,
-                                        double time_to_beat) {
-  if (product(work.shape) == 0) return {};
-  const box_problem of{
-      work, counts, kernels, device, {work, counts, kernels.cell_bytes}, table_of(work, summed_lead(work, counts))};
-  if (!of.suits_boxes()) return {};
+/// Calls `offer(groups, team, planner)` for each size of box and of team that fits and may be of use.
+template <class Offer>
+void offer_boxes(const box_problem& of, const Offer& offer) {
+  const device_facts& device = of.device;
   const std::int64_t all = of.shape.columns.empty() ? 1 : of.shape.columns[0].extent;
   const std::int64_t count = of.shape.steps.elements();
-  const int most_team = kernels.architecture >= 90 ? tuning::portable_cluster : 1;
-  const std::int64_t most_elements = device.shared_bytes_per_block / summed_lead(work, counts).element_size;
-
-  std::int64_t best_groups = 0;
-  int best_team = 0;
+  const int most_team = of.kernels.architecture >= 90 ? tuning::portable_cluster : 1;
+  const std::int64_t most_elements = device.shared_bytes_per_block / summed_lead(of.work, of.counts).element_size;
   for (std::int64_t wanted = std::min(floor_power(tuning::least_box_elements / count), floor_power(all));
        wanted < 2 * all; wanted *= 2) {
     const std::int64_t groups = evened(wanted, all);
@@ -313,8 +328,7 @@ std::optional<planned_boxes> plan_boxes(const problem& work, const normalize_cou
       const box_planner one(of, groups, team);
       if (!one.fits()) continue;
       any_fits = true;
-      const double time = estimated_time(one.option(), device);
-      if (time < time_to_beat) time_to_beat = time, best_groups = groups, best_team = team;
+      offer(groups, team, one);
       // A larger team only helps where blocks are too few, or so large that an SM holds few.
       const bool is_busy = one.blocks() >= device.multiprocessors &&
                            one.resident() >= std::int64_t{tuning::enough_boxes_per_sm} * device.multiprocessors;
@@ -322,9 +336,41 @@ std::optional<planned_boxes> plan_boxes(const problem& work, const normalize_cou
     }
     if (!any_fits) break;
   }
-  if (best_groups == 0) return {};
-  std::optional<planned_boxes> result = box_planner(of, best_groups, best_team).plan(clusters_at_once);
-  return result;
+}
+
+}  // namespace
+
+std::optional<planned_boxes> plan_boxes(const problem& work, const normalize_counts& counts, const box_kernels& kernels,
+                                        const device_facts& device, const cluster_counter& clusters_at_once,
+                                        double slab_time) {
+  if (product(work.shape) == 0) return {};
+  const box_problem of{
+      work, counts, kernels, device, {work, counts, kernels.cell_bytes}, table_of(work, summed_lead(work, counts))};
+  if (!of.suits_boxes()) return {};
+  static constexpr box_costs costs;
+  const box_call call = of.call(slab_time);
+  const box_override::chooser* const choose = box_override::current();
+
+  using asked_size = std::pair<std::int64_t, int>;
+  std::optional<asked_size> best;
+  double least = estimated_time_without_boxes(call, costs);
+  std::vector<box_option> options;  // These two are only for an override.
+  std::vector<asked_size> sizes;
+  offer_boxes(of, [&](std::int64_t groups, int team, const box_planner& one) {
+    const box_option option = one.option(call);
+    if (!one.gathers() && static_cast<double>(option.cell_bytes) > of.totals.most_bytes()) return;
+    if (choose != nullptr) {
+      options.push_back(option);
+      sizes.emplace_back(groups, team);
+    } else if (const double time = estimated_time(option, costs); time < least) {
+      least = time;
+      best.emplace(groups, team);
+    }
+  });
+  if (const box_option* const chosen = choose != nullptr ? (*choose)(options) : nullptr)
+    best = sizes[static_cast<std::size_t>(chosen - options.data())];
+  if (!best) return {};
+  return box_planner(of, best->first, best->second).plan(clusters_at_once);
 }
 
 }  // namespace weft::detail

@@ -1,19 +1,6 @@
 #include "options.hpp"
 
-#include <utility>
-
 namespace weft::detail {
-namespace {
-
-thread_local const plan_override::chooser* overriding = nullptr;
-
-}  // namespace
-
-plan_override::plan_override(chooser choose) : choose_(std::move(choose)) { overriding = &choose_; }
-
-plan_override::~plan_override() { overriding = nullptr; }
-
-const plan_override::chooser* plan_override::current() { return overriding; }
 
 void plan_choice::consider(std::size_t table, const table_sizes& sizes,
                            const std::function<bool(const arrangement&)>& allowed) {

@@ -4,10 +4,10 @@
 #include <functional>
 #include <limits>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "costs.hpp"
+#include "override.hpp"
 #include "teams.hpp"
 
 namespace weft::detail {
@@ -19,23 +19,8 @@ struct plan_option {
   std::size_t table = 0;  ///< the caller's number for it
 };
 
-/// While it lives, the normalizes of the thread that made it are planned at each call, and take the option that
-/// `choose` returns, or for null two passes. It is for timing plans that the planner would not pick.
-class plan_override {
- public:
-  using chooser = std::function<const plan_option*(std::span<const plan_option>)>;
-
-  explicit plan_override(chooser choose);
-  plan_override(const plan_override&) = delete;
-  plan_override& operator=(const plan_override&) = delete;
-  ~plan_override();
-
-  /// This thread's, or null.
-  static const chooser* current();
-
- private:
-  chooser choose_;
-};
+/// It also rules out rows and boxes, so null stands for two passes.
+using plan_override = option_override<plan_option>;
 
 /// Finds the option that is likely to be fastest, or the one that this thread's override wants.
 class plan_choice {

@@ -48,6 +48,9 @@ struct planned_slabs {
   std::vector<resident_operand> operands;
   std::optional<cell_merging> merging;
   double time = 0;  ///< that it is likely to take, in nanoseconds
+
+  /// Boxes never beat slabs of whole vectors.
+  [[nodiscard]] bool may_lose_to_boxes() const { return plan.fringe > 0 || plan.fold.value > 1; }
 };
 
 /// Returns nothing if the layouts or the device need two passes.
@@ -62,10 +65,11 @@ struct planned_boxes {
   std::optional<cell_merging> merging;
 };
 
-/// Returns nothing unless a team's shared memory holds a group, and that is likely to take less than `time_to_beat`.
+/// Returns nothing unless a team's shared memory holds a group, and that is likely to be faster than the other way:
+/// slabs that take `slab_time`, or with 0 two passes.
 std::optional<planned_boxes> plan_boxes(const problem& work, const normalize_counts& counts, const box_kernels& kernels,
                                         const device_facts& device, const cluster_counter& clusters_at_once,
-                                        double time_to_beat);
+                                        double slab_time);
 
 /// For two passes: an array with an element for each group, at address 0, in the order in which the groups lie in
 /// memory.
