@@ -44,7 +44,7 @@ weft_add_group(weft_core checks
   checks/bind.cpp checks/memory_checks.cpp checks/overlap.cpp checks/reach.cpp
   support/message.cpp view/layout.cpp view/operands.cpp)
 weft_add_group(weft_core plans
-  plan/axes.cpp plan/explain.cpp plan/grid.cpp plan/misses.cpp plan/table.cpp
+  plan/axes.cpp plan/explain.cpp plan/grid.cpp plan/misses.cpp plan/table.cpp plan/taken.cpp
   plan/map/tiles.cpp plan/map/vectors.cpp
   plan/normalize/box_costs.cpp plan/normalize/box_layout.cpp plan/normalize/box_walks.cpp plan/normalize/boxes.cpp
   plan/normalize/cells.cpp plan/normalize/costs.cpp plan/normalize/options.cpp plan/normalize/rows.cpp

@@ -9,12 +9,6 @@
 namespace weft::detail {
 namespace {
 
-dims zeros(std::int64_t count) {
-  dims result;
-  for (std::int64_t i = 0; i < count; ++i) result.push_back(0);
-  return result;
-}
-
 void name_operands(std::span<operand> operands, int outputs) {
   int place = 0;
   int inputs = 0;
@@ -95,18 +89,12 @@ dims common_shape(const char* op, std::span<const operand> inputs) {
   for (const operand& input : inputs) {
     if (!input.broadcasts() || input.role == operand_role::per_group) continue;
     const dims& own = input.own.shape;
-    const std::int64_t rank = std::max(shape.size(), own.size());
-    dims joined;
-    for (std::int64_t from_end = rank; from_end > 0; --from_end) {
-      const std::int64_t a = from_end > shape.size() ? 1 : shape[shape.size() - from_end];
-      const std::int64_t b = from_end > own.size() ? 1 : own[own.size() - from_end];
-      if (a != b && a != 1 && b != 1) {
-        fail(error_code::bad_shape, op, input, " with shape ", own, " does not broadcast against the shape ", shape,
-             " of the inputs before it");
-      }
-      joined.push_back(a == 1 ? b : a);
+    const std::optional<dims> joined = broadcast_together(shape, own);
+    if (!joined) {
+      fail(error_code::bad_shape, op, input, " with shape ", own, " does not broadcast against the shape ", shape,
+           " of the inputs before it");
     }
-    shape = joined;
+    shape = *joined;
   }
   check_work(op, shape);
   return shape;

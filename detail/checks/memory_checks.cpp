@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <vector>
 
 #include "../cuda/recorder.hpp"
 #include "../support/message.hpp"
@@ -99,6 +100,35 @@ void check_operands(Reach& reach, const char* op, std::span<const operand> opera
   }
 }
 
+/// One of the views behind a `take`, with one element along each axis on which it repeats.
+operand view_behind(const operand& taken, const taken_view& view, const char* name) {
+  operand result = memory_operand(operand_kind::tensor, view.data, {taken.own.shape, view.strides}, view.element_size,
+                                  view.alignment);
+  for (std::int64_t axis = 0; axis < view.strides.size(); ++axis) {
+    if (view.strides[axis] == 0) result.own.shape[axis] = std::min<std::int64_t>(taken.own.shape[axis], 1);
+  }
+  result.name = name;
+  result.number = taken.number;
+  result.role = operand_role::parameter;  // No output may replace it.
+  return result;
+}
+
+/// Calls `check(operands)`, with the views behind each `take` in its place.
+template <class Check>
+void with_all_views(std::span<const operand> operands, const Check& check) {
+  const auto is_taken = [](const operand& one) { return one.kind == operand_kind::taken; };
+  if (std::ranges::none_of(operands, is_taken)) return check(operands);
+  std::vector<operand> all;
+  for (const operand& one : operands) {
+    all.push_back(is_taken(one) ? view_behind(one, one.behind.indices, "the indices of input") : one);
+    if (!is_taken(one) || product(one.own.shape) == 0) continue;
+    layout& table = all.emplace_back(view_behind(one, one.behind.table, "the table of input")).own;
+    table.shape[one.axis] = one.behind.extent;
+    table.strides[one.axis] = one.behind.stride;
+  }
+  check(all);
+}
+
 void check_scratch_in(gpu_reach& reach, const gpu& on, const char* op, const char* name,
                       std::span<const operand> operands) {
   const gpu_options& options = options_of(on);
@@ -134,14 +164,16 @@ byte_range bytes_around(const char* op, const operand& one) {
 
 void check_memory(const host& /*on*/, const char* op, std::span<const operand> operands) {
   host_reach reach;
-  check_operands(reach, op, operands);
+  with_all_views(operands, [&](std::span<const operand> all) { check_operands(reach, op, all); });
 }
 
 void check_memory(const gpu& on, const char* op, std::span<const operand> operands) {
   gpu_reach reach(on, op);
-  check_operands(reach, op, operands);
-  // A recording's scratch memory is a stand-in. The real one is checked at each replay.
-  if (recorder::current() == nullptr) check_scratch_in(reach, on, op, "scratch", operands);
+  with_all_views(operands, [&](std::span<const operand> all) {
+    check_operands(reach, op, all);
+    // A recording's scratch memory is a stand-in. The real one is checked at each replay.
+    if (recorder::current() == nullptr) check_scratch_in(reach, on, op, "scratch", all);
+  });
 }
 
 void check_scratch(const gpu& on, const char* op, const char* name, std::span<const operand> operands) {

@@ -7,6 +7,12 @@
 
 namespace weft::detail {
 
+inline dims zeros(std::int64_t count) {
+  dims result;
+  for (std::int64_t i = 0; i < count; ++i) result.push_back(0);
+  return result;
+}
+
 /// Refuses negative extents, and a product of the nonzero ones that overflows.
 void check_shape(const char* op, const dims& shape);
 
@@ -21,6 +27,9 @@ void check_work(const char* op, const dims& shape);
 /// The strides with which `from` repeats to fill `shape` by NumPy's rules, if it does. They are 0 where its extent
 /// is 1.
 std::optional<dims> broadcast_strides(const layout& from, const dims& shape);
+
+/// The shape to which both broadcast, if there is one.
+std::optional<dims> broadcast_together(const dims& first, const dims& second);
 
 /// The least and greatest offset of an element, in elements from the first.
 struct offset_range {

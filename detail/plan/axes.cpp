@@ -71,6 +71,7 @@ axis_list merged(const problem& work, const axis_list& axes) {
 
 double bytes_of(const problem& work, const operand& of) {
   double bytes = of.in_memory() ? static_cast<double>(of.element_size) : 0;
+  if (of.kind == operand_kind::taken) bytes = static_cast<double>(of.behind.table.element_size);
   for (std::int64_t axis = 0; axis < work.shape.size(); ++axis) {
     if (of.strides[axis] != 0) bytes *= static_cast<double>(work.shape[axis]);
   }

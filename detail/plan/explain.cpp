@@ -20,6 +20,7 @@ std::string describe(const launch_config& launch) {
 
 std::string describe(const operand& one, const operand_plan& plan, int width) {
   if (one.kind == operand_kind::scalar) return text("  ", one, ": a scalar\n");
+  if (one.kind == operand_kind::taken) return text("  ", one, ": looked up in its table\n");
   if (!one.in_memory()) return text("  ", one, ": computed\n");
   if (one.discarded) return text("  ", one, ": left to another pass\n");
   std::string how = text(std::min<std::int64_t>(width * one.element_size, tuning::vector_bytes), "-byte accesses");

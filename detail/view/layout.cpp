@@ -85,6 +85,17 @@ void check_layout(const layout& candidate) {
   }
 }
 
+std::optional<dims> broadcast_together(const dims& first, const dims& second) {
+  dims joined;
+  for (std::int64_t from_end = std::max(first.size(), second.size()); from_end > 0; --from_end) {
+    const std::int64_t a = from_end > first.size() ? 1 : first[first.size() - from_end];
+    const std::int64_t b = from_end > second.size() ? 1 : second[second.size() - from_end];
+    if (a != b && a != 1 && b != 1) return {};
+    joined.push_back(a == 1 ? b : a);
+  }
+  return joined;
+}
+
 std::optional<dims> broadcast_strides(const layout& from, const dims& shape) {
   const std::int64_t added = shape.size() - from.shape.size();
   if (added < 0) return {};

@@ -48,6 +48,18 @@ detail::outputs<detail::converting<Real>> write_as(const any_view& to) {
   return {{{to.data(), layout_of(to), to.dtype(), to.has_value()}}};
 }
 
+/// The table's element at the op's position, with the element of `indices` there in the place of the position along the
+/// table's `axis`. The indices are integers of 32 or 64 bits. They broadcast against the table's other axes, and the
+/// result broadcasts as a view does. An index that is negative or past the end gives 0, and reads nothing. No output
+/// may overlap the table or the indices.
+template <class T, class Index>
+detail::take_operand<std::remove_const_t<T>, std::remove_const_t<Index>> take(const view<T>& table, std::int64_t axis,
+                                                                              const view<Index>& indices) {
+  static_assert(std::is_integral_v<Index> && (sizeof(Index) == 4 || sizeof(Index) == 8),
+                "weft::take: the indices must be integers of 32 or 64 bits");
+  return {table, axis, indices};
+}
+
 /// Each element's position along one axis of the op's shape, as `std::int64_t`.
 constexpr detail::index_operand index(std::int64_t axis) { return {axis}; }
 

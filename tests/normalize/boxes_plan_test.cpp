@@ -108,7 +108,7 @@ HOST_TEST("a plan for boxes fits its GPU, and takes each element once, to its ow
     constexpr int input_bytes[] = {2};
     const box_kernels kernels{input_bytes, state_bytes, 0, coefficient_bytes, has_total ? cell_size : 0, 0, on.architecture, 56};
     const auto planned = plan_boxes(call.work, call.counts, kernels, on.facts,
-                                    [](const team_launch& of) { return 120 / of.team; }, HUGE_VAL);
+                                    [](const team_launch& of) { return 120 / of.team; }, 1e15);
     if (!planned) continue;
     const std::string text = explain(call.work, *planned) + (planned->plan.gathers_cells ? "gathers" : "");
     plans += text;

@@ -99,6 +99,7 @@ class trial {
 
 /// Each sets up a case of one of its ops.
 void any_map(trial& t);
+void any_lookup(trial& t);
 void any_reduction(trial& t);
 void any_built_in_reducer(trial& t);
 void any_batch_norm(trial& t);

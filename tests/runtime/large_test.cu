@@ -36,6 +36,18 @@ struct pattern_sum {
   }
 };
 
+/// Counts down from `first`.
+struct backwards {
+  std::int64_t first;
+  __device__ std::int64_t operator()(std::int64_t i) const { return first - i; }
+};
+
+/// The pattern of a matrix with its rows in reverse.
+struct upside_down {
+  std::int64_t rows, columns;
+  __device__ float operator()(std::int64_t i) const { return pattern{}((rows - 1 - i / columns) * columns + i % columns); }
+};
+
 struct add_one_and_pass {
   struct result {
     int more;
@@ -79,6 +91,15 @@ LARGE_TEST("a transposing copy passes 2^31 and 2^32 elements") {
     const huge<__half> y({shape[1], shape[0]}, constant{-1});
     weft::copy(weft::gpu{}, y.view, x.view.transpose(0, 1));
     y.check(transposed{shape[0], shape[1]});
+  }
+}
+
+LARGE_TEST("a table and what is taken from it pass 2^31 and 2^32 elements") {
+  for (const dims& shape : matrices) {
+    const huge<std::uint8_t> table(shape, pattern{}), y(shape, constant{0});
+    const huge<int> ids({shape[0], 1}, backwards{shape[0] - 1});
+    weft::map(weft::gpu{}, y.view, weft::plus{}, weft::take(table.view, 0, ids.view), 0);
+    y.check(upside_down{shape[0], shape[1]});
   }
 }
 

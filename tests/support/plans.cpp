@@ -125,7 +125,7 @@ address_pairs planned_map::walk() const {
       append(walked, addresses_on(path(0), vectors, k, elements), addresses_on(path(1), vectors, k, elements));
     }
   };
-  for (std::int64_t thread = 0; thread < plan.threads; ++thread) {
+  for (std::int64_t thread = 0; thread < plan.blocks * weft::detail::tuning::map_block; ++thread) {
     if (thread < plan.bands.batches) take(plan.batch_at(thread, plan.width, operands[0]), plan.width);
     if (const std::int64_t leftover = plan.leftover_of(thread, operands[0]); leftover >= 0) take({leftover}, 1);
   }

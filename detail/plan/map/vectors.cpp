@@ -153,20 +153,34 @@ class map_planner {
     plan_.row_body = divisor_of(body);
     plan_.row_fringe = fringe == 0 ? divisor{0} : divisor_of(fringe);
     plan_.pitch = plan_.bands.pitch + (plan_.bands.pitch < plan_.bands.body ? plan_.bands.pitch / body * fringe : 0);
-    const std::int64_t blocks = ceil_div(plan_.bands.batches, tuning::map_block);
-    plan_.threads = blocks * tuning::map_block;
+    plan_.blocks = ceil_div(plan_.bands.batches, tuning::map_block);
     plan_.leftovers = plan_.space.size - plan_.bands.body;
-    plan_.block_leftovers = static_cast<int>(ceil_div(plan_.leftovers, blocks));
-    plan_.launch = grid_for(plan_.threads, tuning::map_block, device_.grid);
+    plan_.block_leftovers = static_cast<int>(ceil_div(plan_.leftovers, plan_.blocks));
+    plan_.launch = grid_for(plan_.blocks * tuning::map_block, tuning::map_block, device_.grid);
     for (std::size_t i = 0; i < operands_.size(); ++i) {
       if (operands_[i].mode == access::gather && is_adjacent(i, body)) operands_[i].mode = access::shifted;
       if (work_.operands[i].discarded) operands_[i].mode = access::none;
       operands_[i].advance = locate(plan_.space, operands_[i].map, 0, plan_.pitch);
       operands_[i].repeats = operands_[i].advance == 0;
     }
+    compare_views();
     const auto step = static_cast<std::uint64_t>(plan_.width * lead().element_size);
     const bool keeps_alignment = depth == 1 || plan_.bands.pitch >= plan_.bands.body || operands_[0].advance % step == 0;
     return (keeps_alignment || body == plan_.bands.body) && plan_.block_leftovers <= tuning::map_block;
+  }
+
+  /// Finds what lets a thread load its views with little work.
+  void compare_views() {
+    plan_.has_only_vectors = plan_.has_only_adjacent = true;
+    const operand_plan* last = nullptr;
+    for (std::size_t i = outputs(); i < operands_.size(); ++i) {
+      if (work_.operands[i].kind != operand_kind::tensor || work_.operands[i].written) continue;
+      operand_plan& view = operands_[i];
+      view.follows = last != nullptr && last->map == view.map;
+      plan_.has_only_vectors &= view.mode == access::vector;
+      plan_.has_only_adjacent &= view.mode == access::vector || view.mode == access::shifted;
+      last = &view;
+    }
   }
 
   const problem& work_;

@@ -6,11 +6,11 @@
 
 namespace weft::detail {
 
-inline std::span<const operand> inputs_of(const problem& work) {
+inline std::span<const operand> input_operands(const problem& work) {
   return work.operands.subspan(static_cast<std::size_t>(work.outputs));
 }
 
-inline const operand& lead_of(const problem& work) { return largest_of(work, inputs_of(work)); }
+inline const operand& lead_of(const problem& work) { return largest_of(work, input_operands(work)); }
 
 inline int registers_for(const reduce_kernels& kernels, reduce_strategy strategy) {
   return kernels.registers[static_cast<int>(strategy)];

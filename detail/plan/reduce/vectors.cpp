@@ -21,7 +21,7 @@ int width_for(const table& shape, const reduce_kernels& kernels) {
 bool has_vectors(const table& shape, const operand& lead, const reduce_kernels& kernels) {
   const int width = width_for(shape, kernels);
   const bool whole = shape.crosswise ? shape.columns.elements() % width == 0 : shape.steps.elements() >= width;
-  return width > 1 && whole && lead.in_memory() && access_in(shape, lead, width, 0) == access::vector;
+  return width > 1 && whole && (lead.in_memory() || lead.kind == operand_kind::taken) && access_in(shape, lead, width, 0) == access::vector;
 }
 
 /// Three channels become whole vectors if a few rows count as one. Planes of 7 x 7 do if a row is all the planes.
@@ -59,7 +59,7 @@ bool vectors_suit(const problem& work, const table& unfolded, const table& shape
     if (visited.size() < max_rank) visited.push_back(axis);
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const operand& one = inputs_of(work)[i];
+    const operand& one = input_operands(work)[i];
     if (one.written && access_in(shape, one, plan.width, 0) != access::vector) return false;
     if (one.kind == operand_kind::ordinal && !positions_rise(plan, inputs[i].steps)) return false;
     if (&one != &lead && is_scattered(work, visited, one)) return false;
@@ -135,7 +135,7 @@ reduce_plan lay_out(const problem& work, const table& unfolded, const table& sha
     outputs[i] = {.base = address_of(work.operands[i]), .map = map_of(unfolded.columns, work.operands[i])};
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const operand& input = inputs_of(work)[i];
+    const operand& input = input_operands(work)[i];
     inputs[i] = {{.base = address_of(input), .map = map_of(shape.steps, input)}, map_of(shape.columns, input)};
   }
   return plan;
@@ -175,7 +175,7 @@ reduce_plan plan_reduce(const problem& work, const reduce_kernels& kernels, cons
       banding_of(shape.steps, crosswise ? 1 : plan.width, plan.depth, plan.lanes.value, crosswise ? 1 : tuning::warp);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     operand_plan& steps = inputs[i].steps;
-    const operand& one = inputs_of(work)[i];
+    const operand& one = input_operands(work)[i];
     steps.mode = one.discarded ? access::none : access_in(shape, one, plan.width, steps.base);
     steps.advance = advance_of(plan.steps, steps.map, plan.bands);
     steps.repeats = offset_bits(steps.map) == 0;

@@ -39,6 +39,19 @@ endforeach()
 foreach(kernel IN ITEMS map_kernelILi8 map_tiles_kernel normalize_rows_kernel ${normalize_kernels})
   require(${kernel} "st[.]global${hint}[.]v4[.]u32" "16-byte store")
 endforeach()
+
+# A wider operand, a mask or a lookup leaves an op its vectors of 16 bytes, which the kernel's first argument counts.
+set(any "[A-Za-z0-9_]*")
+set(masked_softmax normalize_rows_kernelILi8${any}masked_softmax)
+foreach(kernel IN ITEMS ${masked_softmax} map_kernelILi8${any}rotation map_kernelILi4${any}stencil
+    map_kernelILi8${any}embedding)
+  require(${kernel} "ld[.]global[.]v4[.]u32" "16-byte load")
+  require(${kernel} "st[.]global[.]v4[.]u32" "16-byte store")
+endforeach()
+require(${masked_softmax} "ld[.]global[.]v2[.]u32" "8-byte load of the mask")
+require(normalize_boxes_kernel "cp[.]async[.]cg[.]shared[.]global [^;]*, 16" "16-byte copy to shared memory")
+require(normalize_boxes_kernel "st[.]global[.]v4[.]u32" "16-byte store")
+
 if(ptx MATCHES "[ \t](div|rem)[.][su]")
   message(FATAL_ERROR "a kernel divides integers")
 endif()

@@ -12,6 +12,40 @@ struct center_twice {
   WEFT_HOST_DEVICE result operator()(float mean, float x) const { return {x - mean, x - mean}; }
 };
 
+struct hide {
+  WEFT_HOST_DEVICE float operator()(float x, bool hidden) const { return hidden ? -INFINITY : x; }
+};
+
+struct masked_softmax {
+  WEFT_HOST_DEVICE float operator()(float log_total, float x, bool hidden) const { return hidden ? 0 : expf(x - log_total); }
+};
+
+struct rotation {
+  struct result {
+    float a, b;
+  };
+  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const { return {a * c - b * s, b * c + a * s}; }
+};
+
+struct stencil {
+  WEFT_HOST_DEVICE float operator()(float x, float north, float south, float west, float east) const {
+    return north + south + west + east - 4 * x;
+  }
+};
+
+struct embedding {
+  WEFT_HOST_DEVICE float operator()(float x) const { return x; }
+};
+
+void instantiate_as_users_would(const weft::view<__half>& x, const weft::view<float>& wide, const weft::view<bool>& mask,
+                                const weft::view<int>& ids) {
+  weft::normalize(weft::gpu{}, x, weft::summarize(weft::mapped(hide{}, weft::logsumexp{}), {1}, x, mask),
+                  weft::per_element(masked_softmax{}));
+  weft::map(weft::gpu{}, weft::outs(x, x), rotation{}, x, x, wide, wide);
+  weft::map(weft::gpu{}, wide, stencil{}, wide, wide, wide, wide, wide);
+  weft::map(weft::gpu{}, x, embedding{}, weft::take(x, 0, ids));
+}
+
 void instantiate(const weft::view<__half>& x, const weft::view<float>& per_channel) {
   weft::map(weft::gpu{}, x, weft::plus{}, x, weft::along(1, per_channel));
   weft::reduce(weft::gpu{}, weft::outs(per_channel, per_channel), weft::moments{}, {0}, x);

@@ -34,7 +34,8 @@ struct quantize {
 };
 extern cudaStream_t s;
 extern weft::view<float> a, b, x, y, dy, dx, bias, low, high, nchw_float, total, mean, var, out, grad_scale, amax,
-    scale;
+    scale, table;
+extern weft::view<int> ids;
 extern weft::view<__half> nhwc_half;
 extern weft::view<__nv_fp8_e4m3> q;
 

@@ -20,10 +20,26 @@ enum class operand_kind : std::uint8_t {
   ordinal,     ///< the same, for `argmin` and `argmax`
   scalar,      ///< a value that the kernel gets as a parameter
   bits,        ///< the number of each element's bit in a `bit_array`
+  taken,       ///< the number of each element among those of a `take`
 };
 
 /// An output may replace only an input of its own role, since the others are read at another time.
 enum class operand_role : std::uint8_t { per_element, per_group, total, parameter, scratch };
+
+/// One of the two views behind a `take`, laid along the shape of both.
+struct taken_view {
+  const void* data = nullptr;
+  std::int64_t element_size = 1;
+  std::int64_t alignment = 1;
+  dims strides{};
+};
+
+/// The operand's `axis` is the one that the indices choose along.
+struct taken_views {
+  taken_view table, indices;
+  std::int64_t extent = 0;  ///< these two of the table along that axis
+  std::int64_t stride = 0;
+};
 
 struct operand {
   operand_kind kind = operand_kind::scalar;
@@ -38,11 +54,16 @@ struct operand {
   bool discarded = false;  ///< an output whose values are computed, but which is left to another pass to store
   operand_role role = operand_role::per_element;
   dims strides{};  ///< along the axes of the op's shape, in elements; binding sets them
+  taken_views behind{};
 
-  [[nodiscard]] bool in_memory() const { return broadcasts() || kind == operand_kind::along; }
+  [[nodiscard]] bool in_memory() const {
+    return kind == operand_kind::tensor || kind == operand_kind::lookup || kind == operand_kind::along;
+  }
   /// Whether it is memory that a kernel streams through, a vector at a time.
   [[nodiscard]] bool streams() const { return kind == operand_kind::tensor || kind == operand_kind::bits; }
-  [[nodiscard]] bool broadcasts() const { return kind == operand_kind::tensor || kind == operand_kind::lookup; }
+  [[nodiscard]] bool broadcasts() const {
+    return kind == operand_kind::tensor || kind == operand_kind::lookup || kind == operand_kind::taken;
+  }
 };
 
 /// What is known of an output that reduces. Its views are operands that follow each other.

@@ -156,6 +156,10 @@ concept is_counted = std::is_base_of_v<counted, Source>;
 template <class Source>
 concept is_converted = std::is_base_of_v<converted<typename Source::value>, Source>;
 
+/// A source that looks its elements up in a table, and names their type `entry`.
+template <class Source>
+concept is_taken = requires { typename Source::entry; };
+
 template <class Source>
 inline constexpr bool is_steady = false;
 template <class Source>
@@ -178,10 +182,18 @@ struct numbered_input {
   }();
   static constexpr int streamed_bytes = is_streamed<Source> ? element_bytes : 0;
   static constexpr int view_bytes = is_streamed<Source> || is_written<Source> ? element_bytes : 0;
+  /// The same for any input whose vectors are loaded ahead of the arithmetic.
+  static constexpr int prefetched_bytes = [] {
+    if constexpr (is_taken<Source> && !is_steady<Source>) {
+      return int{sizeof(typename Source::entry)};
+    } else {
+      return streamed_bytes;
+    }
+  }();
 
   /// Reading it takes much code, which kernels should not repeat by unrolling.
   static constexpr bool is_bulky =
-      !is_steady<Source> && (is_converted<Source> || (view_bytes == 0 && element_bytes > 8));
+      !is_steady<Source> && (is_converted<Source> || is_taken<Source> || (view_bytes == 0 && element_bytes > 8));
 
   Source source;
 };

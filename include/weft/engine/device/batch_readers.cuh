@@ -7,6 +7,7 @@
 #include <weft/engine/device/reading.cuh>
 #include <weft/engine/device/writing.cuh>
 #include <weft/engine/plan/indexing.hpp>
+#include <weft/engine/plan/taken.hpp>
 
 namespace weft::detail {
 
@@ -27,6 +28,8 @@ class batch_source {
   using single = typename vector::single;
   /// Single elements are loaded for the whole batch at once, if they are small.
   static constexpr bool looks_ahead = sizeof(single) <= sizeof(double);
+  /// Where registers allow they stay as they were loaded, so that the thread can go on to load the next input.
+  using loaded = std::conditional_t<Width == 1, typename vector::bits, single>;
 
  public:
   __device__ explicit batch_source(const Source& source) : source_(source) {}
@@ -39,7 +42,11 @@ class batch_source {
 #pragma unroll
     for (int k = 0; k < Depth; ++k) {
       if (k > 0 && vectors.has(k)) address += path.operand.advance;
-      splats_[k] = vector::read_one(source_, address);
+      if constexpr (Width == 1) {
+        splats_[k] = vector::read_bits(source_, address);
+      } else {
+        splats_[k] = vector::read_one(source_, address);
+      }
     }
   }
 
@@ -49,7 +56,7 @@ class batch_source {
     const std::uint64_t address = next_;
     next_ += path.operand.advance;
     if (is_splat(path)) {
-      current_.repeat(looks_ahead ? splats_[k] : vector::read_one(source_, address));
+      current_.repeat(looks_ahead ? splat(k) : vector::read_one(source_, address));
     } else if (vector::loads_whole && path.operand.mode == access::vector) {
       current_.load_whole(source_, address);
       current_.unpack(source_);
@@ -65,11 +72,18 @@ class batch_source {
 
  private:
   __device__ static bool is_splat(const auto& path) { return Width == 1 || path.operand.mode == access::splat; }
+  [[nodiscard]] __device__ __forceinline__ single splat(int k) const {
+    if constexpr (Width == 1) {
+      return vector::single_of(source_, splats_[k]);
+    } else {
+      return splats_[k];
+    }
+  }
   [[nodiscard]] __device__ bool is_held(const auto& path) const { return loaded_ && path.operand.repeats; }
 
   const Source& source_;
   vector current_;
-  single splats_[Depth]{};
+  loaded splats_[Depth]{};
   std::uint64_t next_ = 0;
   bool loaded_ = false;
 };
@@ -87,17 +101,14 @@ class batch_source<streamed<T>, Width, Depth> {
     const operand_plan& operand = path.operand;
     std::uint64_t address = path.start_of(vectors);
     if (Width == 1 || operand.mode == access::vector) {
-#pragma unroll
-      for (int k = 0; k < Depth; ++k, address += operand.advance) {
-        if (vectors.has(k)) held_[k].load_whole({}, address);
-      }
+      load_vectors(operand, vectors, address);
     } else if (operand.mode == access::splat) {
 #pragma unroll
       for (int k = 0; k < Depth; ++k) {
         if (k > 0 && vectors.has(k)) address += operand.advance;
         held_[k].repeat(vector::read_one({}, address));
       }
-    } else if (!prefetch_slice(path, vectors, address)) {
+    } else if (!prefetch_paired(path, vectors, address)) {
       std::uint64_t addresses[Width];
       path.elements(vectors.first, addresses);
 #pragma unroll
@@ -111,30 +122,41 @@ class batch_source<streamed<T>, Width, Depth> {
     }
   }
 
+  /// In the place of `prefetch`, where the mode is known to be `vector`, or with `Shifts` that or `shifted`. The views
+  /// pass `offset` on to each other, and it is the batch's distance from their first element.
+  template <bool Shifts>
+  __device__ __forceinline__ void prefetch_adjacent(const lengthwise_path& path, const batch& vectors, std::uint64_t& offset) {
+    if (!path.operand.follows) offset = lengthwise_path{path.space, path.operand, 0}.start_of(vectors);
+    std::uint64_t address = path.origin + offset;
+    if (Shifts && path.operand.mode == access::shifted) {
+#pragma unroll
+      for (int k = 0; k < Depth; ++k) {
+        if (k > 0 && vectors.has(k)) address += path.operand.advance;
+        held_[k].gather({}, [&](int j) { return address + j * sizeof(T); });
+      }
+    } else {
+      load_vectors(path.operand, vectors, address);
+    }
+  }
+
   __device__ void advance(const auto& /*path*/, const batch& /*vectors*/, int /*k*/) {}
   [[nodiscard]] __device__ widened<T> get(int k, int j) const { return held_[k].get(j); }
   __device__ __forceinline__ void shift() { shift_down(held_); }
 
  private:
-  __device__ static bool prefetch_slice(const lengthwise_path& /*path*/, const batch& /*vectors*/, std::uint64_t /*address*/) {
+  __device__ __forceinline__ void load_vectors(const operand_plan& operand, const batch& vectors, std::uint64_t address) {
+#pragma unroll
+    for (int k = 0; k < Depth; ++k, address += operand.advance) {
+      if (vectors.has(k)) held_[k].load_whole({}, address);
+    }
+  }
+
+  __device__ static bool prefetch_paired(const lengthwise_path& /*path*/, const batch& /*vectors*/, std::uint64_t /*address*/) {
     return false;
   }
 
-  template <bool Pairs>
-  __device__ __forceinline__ bool prefetch_slice(const slicing_path<Pairs>& path, const batch& vectors, std::uint64_t address) {
-    if constexpr (Pairs) {
-      if (is_paired(path.operand.mode)) return prefetch_half(path, vectors, address), true;
-    }
-    if (path.operand.mode != access::shifted) return false;
-#pragma unroll
-    for (int k = 0; k < Depth; ++k) {
-      if (k > 0 && vectors.has(k)) address += path.operand.advance;
-      held_[k].gather({}, [&](int j) { return address + j * sizeof(T); });
-    }
-    return true;
-  }
-
-  __device__ __forceinline__ void prefetch_half(const lengthwise_path& path, const batch& vectors, std::uint64_t address) {
+  __device__ __forceinline__ bool prefetch_paired(const pairing_path& path, const batch& vectors, std::uint64_t address) {
+    if (!is_paired(path.operand.mode)) return false;
     const bool odd = path.operand.mode == access::odd;
     address -= odd ? sizeof(T) : 0;
     pack<T, 2 * Width> both[Depth];
@@ -145,9 +167,80 @@ class batch_source<streamed<T>, Width, Depth> {
     }
 #pragma unroll
     for (int k = 0; k < Depth; ++k) held_[k].take_whole(half_of<Width>(both[k], odd));
+    return true;
   }
 
   vector held_[Depth];
+};
+
+/// A vector that lies in one row of the table, and is aligned there, takes one index and one wide load. The indices of
+/// a batch are all in flight together, and then its vectors.
+template <class T, class Index, int Width, int Depth>
+class batch_source<taken<T, Index>, Width, Depth> {
+  using vector = pack<T, Width>;
+
+ public:
+  __device__ explicit batch_source(const taken<T, Index>& source) : source_(source) {}
+
+  __device__ __forceinline__ void prefetch(const auto& path, const batch& vectors) {
+    const access mode = path.operand.mode;
+    loaded_ = 0;
+    if (Width > 1 && (!source_.plan.has_rows || (mode != access::vector && mode != access::shifted))) return;
+    std::uint64_t number = path.start_of(vectors);
+    Index indices[Depth];
+    std::uint64_t starts[Depth];
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      if (k > 0 && vectors.has(k)) number += path.operand.advance;
+      const taken_place place = source_.plan.place_of(number);
+      indices[k] = load<pack<Index>>(place.index).get();
+      starts[k] = place.entry;
+      loaded_ |= unsigned{Width == 1 || place.left_in_row >= Width} << k;
+    }
+#pragma unroll
+    for (int k = 0; k < Depth; ++k) {
+      const std::uint64_t address = source_.address_of(starts[k], indices[k]);
+      if (address % alignof(vector) != 0) loaded_ &= ~(1U << k);
+      held_[k] = vector{};
+      if (is_loaded(k) && source_.holds(indices[k])) held_[k] = load<vector>(address);
+    }
+  }
+
+  __device__ __forceinline__ void advance([[maybe_unused]] const auto& path, [[maybe_unused]] const batch& vectors,
+                                          [[maybe_unused]] int k) {
+    if constexpr (Width > 1) {
+      if (is_loaded(k)) return;
+      std::uint64_t places[Width];
+      path.elements(vectors.first + k * vectors.pitch, places);
+      Index indices[Width];
+#pragma unroll
+      for (int j = 0; j < Width; ++j) {
+        const taken_place place = source_.plan.place_of(places[j]);
+        indices[j] = load<pack<Index>>(place.index).get();
+        places[j] = place.entry;
+      }
+      pack<T> entries[Width]{};
+#pragma unroll
+      for (int j = 0; j < Width; ++j) {
+        if (source_.holds(indices[j])) entries[j] = load<pack<T>>(source_.address_of(places[j], indices[j]));
+      }
+#pragma unroll
+      for (int j = 0; j < Width; ++j) held_[k].set(j, entries[j].get());
+    }
+  }
+
+  [[nodiscard]] __device__ widened<T> get(int k, int j) const { return widen(held_[k].get(j)); }
+  __device__ __forceinline__ void shift() {
+    shift_down(held_);
+    loaded_ >>= 1;
+  }
+
+ private:
+  [[nodiscard]] __device__ bool is_loaded(int k) const { return ((loaded_ >> k) & 1U) != 0; }
+
+  const taken<T, Index>& source_;
+  vector held_[Depth]{};
+  unsigned loaded_ = 0;  ///< a bit for each vector that `prefetch` has taken whole
 };
 
 // The next four only save work: they have no mode to ask for, and decode their place once a batch at most.
@@ -317,6 +410,8 @@ struct batch_reader : batch_source<typename Input::source_type, Width, Depth> {
 
   __device__ explicit batch_reader(const Input& input)
       : batch_source<typename Input::source_type, Width, Depth>(input.source) {}
+
+  static constexpr bool is_view = Input::streamed_bytes > 0;
 
   /// Before the first batch of a reduction's column.
   __device__ __forceinline__ void begin_column([[maybe_unused]] const auto& path) {

@@ -19,9 +19,9 @@ class gpu_map;
 template <class... Outputs, class F, class... Inputs>
 class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
   using outputs = output_list<Outputs...>;
-  static constexpr int width = tuning::vector_width({int{sizeof(typename Outputs::element)}...}, {Inputs::view_bytes...},
+  static constexpr int width = tuning::vector_width({int{sizeof(typename Outputs::element)}...}, {(Inputs::view_bytes > 0 ? Inputs::view_bytes : Inputs::prefetched_bytes)...},
                                                     {Inputs::element_bytes...});
-  static constexpr int bytes = (Inputs::streamed_bytes + ... + 0);
+  static constexpr int bytes = (Inputs::prefetched_bytes + ... + 0);
   static constexpr int wide_depth = tuning::map_depth(width, bytes);
   static constexpr int narrow_depth = tuning::map_depth(1, bytes);
   static constexpr bool tiled = tuning::can_tile({int{sizeof(typename Outputs::element)}..., Inputs::view_bytes...});
@@ -41,7 +41,7 @@ class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
 
   /// For a caller that has another way to take layouts without whole vectors.
   [[nodiscard]] map_code<gpu> wide_code() const {
-    return {{width, wide_depth, narrow_depth, false, std::is_same_v<typename map_path<width, outputs, Inputs...>::type, slicing_path<true>>},
+    return {{width, wide_depth, narrow_depth, false, slices_for<width, outputs, Inputs...> == map_slices::shifts_and_pairs},
             erase_kernel(map_kernel<width, wide_depth, outputs, F, Inputs...>),
             nullptr,
             nullptr,

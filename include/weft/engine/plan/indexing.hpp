@@ -25,6 +25,8 @@ struct stride_map {
   std::uint64_t jumps[max_rank - 1]{};
   int first = 0;
   int last = 0;
+
+  bool operator==(const stride_map&) const = default;
 };
 
 /// How many consecutive indices keep the same step.
@@ -52,6 +54,7 @@ struct operand_plan {
   stride_map map{};
   access mode = access::gather;
   bool repeats = false;  ///< every vector of a thread is the same, so it is read once
+  bool follows = false;  ///< in a map, it is a view to read, with the same `map` as the last such before it
 };
 
 /// The vectors that a thread works on at once: `count` >= 1 of them, at first, first + pitch, ...
@@ -169,9 +172,8 @@ struct lengthwise_path {
   [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t element(std::int64_t index, int j) const { return at(index + j); }
 };
 
-/// The same in a kernel that has code for the mode `shifted`, and with `Pairs` for `even` and `odd`.
-template <bool Pairs>
-struct slicing_path : lengthwise_path {};
+/// The same in a kernel that has code for the modes `even` and `odd`.
+struct pairing_path : lengthwise_path {};
 
 /// The same where vectors lie across that index: the thread keeps a few adjacent columns, and goes down the rows.
 struct crosswise_path : lengthwise_path {

@@ -23,11 +23,14 @@ struct map_plan {
   bool backwards = false;
   bool needs_tiles = false;  ///< then the rest is not filled in, and `plan_tiled_map` takes over
 
+  bool has_only_vectors = false;   ///< every view that is read has the mode `vector`
+  bool has_only_adjacent = false;  ///< or else `shifted`
+
   bool ragged = false;
   unsigned element_shift = 0;  ///< the logarithm of the bytes of the first output's elements
   int block_leftovers = 0;
   std::int64_t leftovers = 0;
-  std::int64_t threads = 0;  ///< in whole blocks
+  std::int64_t blocks = 0;
   std::int64_t pitch = 0;    ///< of a batch, with the fringes
   divisor row_body;
   divisor row_fringe;

@@ -36,6 +36,13 @@ constants_operand<T, sizeof...(Places)> constants_from(std::int64_t axis, const 
   return {axis, {values[Places]...}};
 }
 
+template <class T, class Index>
+struct take_operand {
+  view<const T> table;
+  std::int64_t axis;
+  view<const Index> indices;
+};
+
 struct flat_index_operand {};
 struct position_operand {};
 
