@@ -42,9 +42,11 @@ endfunction()
 weft_add_group(weft_core checks
   adapters/dlpack.cpp adapters/elements.cpp adapters/mdspan.cpp adapters/pitched.cpp adapters/thrust.cpp
   checks/bind.cpp checks/memory_checks.cpp checks/overlap.cpp checks/reach.cpp
+  checks/bind_lists.cpp checks/clashes.cpp checks/list_memory.cpp
   support/message.cpp view/layout.cpp view/operands.cpp)
 weft_add_group(weft_core plans
   plan/axes.cpp plan/explain.cpp plan/grid.cpp plan/misses.cpp plan/table.cpp plan/taken.cpp
+  plan/lists/explain.cpp plan/lists/launches.cpp plan/lists/members.cpp
   plan/map/tiles.cpp plan/map/vectors.cpp
   plan/normalize/box_costs.cpp plan/normalize/box_layout.cpp plan/normalize/box_walks.cpp plan/normalize/boxes.cpp
   plan/normalize/cells.cpp plan/normalize/costs.cpp plan/normalize/options.cpp plan/normalize/rows.cpp
@@ -53,5 +55,6 @@ weft_add_group(weft_core plans
   plan/tiles/layout.cpp plan/tiles/shape.cpp plan/tiles/walks.cpp)
 weft_add_group(weft_core runs
   cuda/device.cpp cuda/driver.cpp cuda/launch.cpp cuda/recorder.cpp cuda/scratch.cpp
+  host/lists.cpp run/lists.cpp
   host/map.cpp host/reduce.cpp host/strip_buffers.cpp
   run/map.cpp run/normalize.cpp run/one_pass.cpp run/reduce.cpp run/reducing.cpp run/remembered.cpp run/schedule.cpp)

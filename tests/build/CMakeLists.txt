@@ -9,6 +9,7 @@ endfunction()
 
 add_subdirectory(headers)
 add_subdirectory(misuse)
+add_subdirectory(list_misuse)
 add_subdirectory(package)
 add_subdirectory(snippets)
 add_subdirectory(two_libraries)

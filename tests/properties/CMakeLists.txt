@@ -1,5 +1,5 @@
 # Random cases of every op. WEFT_CASES in the environment says how many, and WEFT_SEED which is the first.
-add_executable(weft_properties trial.cpp lookups.cu maps.cu norms.cpp reductions.cu reducers.cu faults.cpp
+add_executable(weft_properties trial.cpp lists.cu lookups.cu maps.cu norms.cpp reductions.cu reducers.cu faults.cpp
   failures_test.cpp leaks_test.cpp results_test.cpp)
 target_link_libraries(weft_properties PRIVATE weft_test_main weft_any)
 weft_wrap(weft_properties cudaMallocFromPoolAsync cudaFuncGetAttributes cudaLaunchKernelExC cudaGetDevice

@@ -102,6 +102,7 @@ void any_map(trial& t);
 void any_lookup(trial& t);
 void any_reduction(trial& t);
 void any_built_in_reducer(trial& t);
+void any_list_op(trial& t);
 void any_batch_norm(trial& t);
 void any_sample_norm(trial& t);
 

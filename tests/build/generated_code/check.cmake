@@ -30,13 +30,14 @@ endfunction()
 
 set(normalize_kernels normalize_kernelILb0 normalize_kernelILb1 normalize_segments_kernel)
 set(hint "([.]L2::cache_hint)?")
-foreach(kernel IN ITEMS map_kernelILi8 reduce_rows_kernelILi8 reduce_columns_kernelILi8 normalize_rows_kernel)
+foreach(kernel IN ITEMS map_kernelILi8 reduce_rows_kernelILi8 reduce_columns_kernelILi8 normalize_rows_kernel
+    map_lists_kernelILi8 reduce_lists_kernelILi8)
   require(${kernel} "ld[.]global[.]v4[.]u32" "16-byte load")
 endforeach()
 foreach(kernel IN ITEMS map_tiles_kernel reduce_tiles_kernel ${normalize_kernels})
   require(${kernel} "cp[.]async[.]cg[.]shared[.]global${hint} [^;]*, 16" "16-byte copy to shared memory")
 endforeach()
-foreach(kernel IN ITEMS map_kernelILi8 map_tiles_kernel normalize_rows_kernel ${normalize_kernels})
+foreach(kernel IN ITEMS map_kernelILi8 map_lists_kernelILi8 map_tiles_kernel normalize_rows_kernel ${normalize_kernels})
   require(${kernel} "st[.]global${hint}[.]v4[.]u32" "16-byte store")
 endforeach()
 

@@ -1,4 +1,5 @@
 // The kernels whose generated code check.cmake reads.
+#include <weft/each.cuh>
 #include <weft/normalize.cuh>
 
 struct center {
@@ -49,6 +50,8 @@ void instantiate_as_users_would(const weft::view<__half>& x, const weft::view<fl
 void instantiate(const weft::view<__half>& x, const weft::view<float>& per_channel) {
   weft::map(weft::gpu{}, x, weft::plus{}, x, weft::along(1, per_channel));
   weft::reduce(weft::gpu{}, weft::outs(per_channel, per_channel), weft::moments{}, {0}, x);
+  weft::map(weft::gpu{}, weft::each({x}), weft::plus{}, weft::each({x}), per_channel);
+  weft::reduce(weft::gpu{}, per_channel, weft::sum{}, weft::all_axes, weft::each({x}));
   weft::normalize(weft::gpu{}, x, weft::summarize(weft::mean{}, {0}, x), weft::per_element(center{}));
   weft::normalize(weft::gpu{}, weft::outs(x, weft::reduce_into(per_channel)), weft::summarize(weft::mean{}, {1}, x),
                   weft::per_element(center_twice{}));

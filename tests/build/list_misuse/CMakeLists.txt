@@ -1,0 +1,6 @@
+weft_add_misuse(list_into_view "every output must be a list")
+weft_add_misuse(list_beside_total "every output must be a list")
+weft_add_misuse(list_beside_index "a list, a value or a view of rank 0")
+weft_add_misuse(list_of_any_views "takes a range of view<T>")
+weft_add_misuse(list_argmax "no positions for argmin or argmax")
+weft_add_misuse(list_of_results "a list has one result")
