@@ -254,7 +254,7 @@ class box_block<Job, output_list<Outputs...>, input_list<Summed...>, input_list<
 };
 
 template <class Job>
-__global__ void __launch_bounds__(tuning::max_box_threads)
+__global__ void __launch_bounds__(tuning::max_box_threads, 1)
     normalize_boxes_kernel(const __grid_constant__ Job job,
                            const __grid_constant__ boxes_arguments<Job::operand_count> arguments) {
   box_block<Job>(job, arguments).run();
