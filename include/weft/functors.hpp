@@ -53,7 +53,11 @@ struct minimum {
   WEFT_HOST_DEVICE constexpr Result operator()(A a, B b) const {
     const auto first = static_cast<Result>(a);
     const auto second = static_cast<Result>(b);
-    return second < first || detail::is_nan(second) ? second : first;
+    if constexpr (detail::has_derivatives<Result>) {
+      return extreme_of<false>(first, second);
+    } else {
+      return second < first || detail::is_nan(second) ? second : first;
+    }
   }
 };
 
@@ -62,14 +66,22 @@ struct maximum {
   WEFT_HOST_DEVICE constexpr Result operator()(A a, B b) const {
     const auto first = static_cast<Result>(a);
     const auto second = static_cast<Result>(b);
-    return first < second || detail::is_nan(second) ? second : first;
+    if constexpr (detail::has_derivatives<Result>) {
+      return extreme_of<true>(first, second);
+    } else {
+      return first < second || detail::is_nan(second) ? second : first;
+    }
   }
 };
 
 struct relu {
   template <class T>
   WEFT_HOST_DEVICE constexpr T operator()(T x) const {
-    return maximum{}(T{0}, x);
+    if constexpr (detail::has_derivatives<T>) {
+      return x <= 0 ? T{0} : x;  // At 0 it has no slope, where a maximum has half.
+    } else {
+      return maximum{}(T{0}, x);
+    }
   }
 };
 

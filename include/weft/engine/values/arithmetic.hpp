@@ -6,6 +6,10 @@
 
 namespace weft::detail {
 
+/// Whether it is one of the dual numbers on which `gradient` calls a functor.
+template <class T>
+inline constexpr bool has_derivatives = false;
+
 /// Gives integer arithmetic the unsigned type of its result, so that overflow wraps. Other types pass as they are.
 template <class Result, class T>
 WEFT_HOST_DEVICE constexpr auto wrapping(T value) {
