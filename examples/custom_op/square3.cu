@@ -1,3 +1,4 @@
+#include <weft/gradient.hpp>
 #include <weft/map.cuh>
 #include <weft/reduce.cuh>
 
@@ -9,13 +10,6 @@ struct value {
   template <class T>
   WEFT_HOST_DEVICE T operator()(T x) const {
     return 3 * x * x;
-  }
-};
-
-struct gradient {
-  template <class T>
-  WEFT_HOST_DEVICE T operator()(T x, T dy) const {
-    return 6 * x * dy;
   }
 };
 
@@ -34,7 +28,7 @@ void square3<On>::forward(const On& on, const weft::any_view& y, const weft::any
 template <class On>
 void square3<On>::backward(const On& on, const weft::any_view& dx, const weft::any_const_view& x,
                            const weft::any_const_view& dy) {
-  for_dtype(x.dtype(), [&]<class T>() { weft::map(on, dx.as<T>(), gradient{}, x.as<T>(), dy.as<T>()); });
+  for_dtype(x.dtype(), [&]<class T>() { weft::map(on, dx.as<T>(), weft::gradient(value{}), dy.as<T>(), x.as<T>()); });
 }
 
 template <class On>

@@ -1,7 +1,10 @@
-// Random maps: those on run-time dtypes, and one of a user's with every kind of input.
+// Random maps: those on run-time dtypes, one of a user's with every kind of input, and a gradient.
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <weft/gradient.hpp>
 #include <weft/map.cuh>
+#include <weft/reduce.cuh>
 
 #include "../../detail/ops/ops.hpp"
 #include "trial.hpp"
@@ -114,10 +117,45 @@ void some_functor(trial& t) {
   });
 }
 
+struct leaky_gate {
+  template <class T>
+  WEFT_HOST_DEVICE T operator()(T a, T b) const {
+    return a < 0 ? a * b / 4 : a * a * fmax(b, 1);
+  }
+};
+
+void some_gradient(trial& t) {
+  t.description += ", a gradient";
+  const dims shape = t.choose_shape(0);
+  const dims gate_shape = t.one_in(4) ? shape : random_broadcast(t.random, shape);
+  const known_tensor dy = t.input("dy", dtype::float16, t.one_in(4) ? random_broadcast(t.random, shape) : shape);
+  const known_tensor a = t.input("a", dtype::float16, shape);
+  const known_tensor b = t.input("b", dtype::float32, gate_shape);
+  const std::vector<std::int64_t> place = positions_in(shape, gate_shape);
+  values by_a = repeated(dy, shape);
+  expectation by_b{values(b.data.size()), values(b.data.size())};
+  for (std::size_t i = 0; i < by_a.size(); ++i) {
+    const double x = a.data[i];
+    const double gate = b.data[place[i]];
+    const double term = by_a[i] * (x < 0 ? x / 4 : (gate >= 1 ? x * x : 0));
+    by_a[i] *= x < 0 ? gate / 4 : 2 * x * std::max(gate, 1.0);
+    by_b.results[place[i]] += term;
+    by_b.scales[place[i]] += std::abs(term);
+  }
+  const std::tuple arguments{
+      weft::outs(t.output("da", dtype::float16, shape, {by_a}, a).as<__half>(),
+                 weft::reduce_into(t.output("db", dtype::float32, gate_shape, by_b).as<float>())),
+      weft::gradient(leaky_gate{}), dy.view.as<__half>(), a.view.as<__half>(), b.view.as<float>()};
+  t.calls([arguments](const auto& on, purpose aim) {
+    if (aim == purpose::run) std::apply([&](const auto&... all) { weft::map(on, all...); }, arguments);
+    return std::apply([&](const auto&... all) { return weft::map_scratch_bytes(on, all...); }, arguments);
+  });
+}
+
 }  // namespace
 
 void any_map(trial& t) {
-  t.one_of({some_arithmetic, some_arithmetic, some_relu, some_copy, some_copy, some_functor})(t);
+  t.one_of({some_arithmetic, some_arithmetic, some_relu, some_copy, some_copy, some_functor, some_gradient})(t);
 }
 
 }  // namespace testing

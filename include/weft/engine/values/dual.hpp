@@ -74,7 +74,8 @@ namespace duals {
 template <class T>
 concept dual_number = has_derivatives<T>;
 
-/// Two dual numbers of one type, or a dual number and a plain one in either order.
+/// Two dual numbers of one type, or a dual number and a plain one in either order. Functions take those by value,
+/// since device code cannot refer to a host's constant.
 template <class A, class B>
 concept dual_pair = (dual_number<A> && (std::is_same_v<A, B> || std::is_arithmetic_v<B>)) ||
                     (std::is_arithmetic_v<A> && dual_number<B>);
@@ -123,6 +124,20 @@ WEFT_HOST_DEVICE Real reciprocal(Real x) {
   return 1 / x;
 }
 
+/// x / y, given the `reciprocal` of y. The GPU's division branches for each element, which keeps those of a vector from
+/// overlapping. One correction gives the same bits but for about one pair in millions, and an exact quotient always.
+template <class Real>
+WEFT_HOST_DEVICE Real quotient_of(Real x, Real y, [[maybe_unused]] Real inverse) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<Real, float>) {
+    const float rough = __fmul_rn(x, inverse);
+    const float corrected = fmaf(fmaf(-y, rough, x), inverse, rough);
+    return fabsf(corrected) > 0 ? corrected : rough;  // The correction spoils an infinity, and a zero's sign.
+  }
+#endif
+  return x / y;
+}
+
 template <dual_number D>
 WEFT_HOST_DEVICE constexpr D operator+(const D& x) {
   return x;
@@ -134,21 +149,21 @@ WEFT_HOST_DEVICE constexpr D operator-(const D& x) {
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE constexpr D operator+(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr D operator+(A a, B b) {
   const D x = a;
   const D y = b;
   return chain(x.value + y.value, x, 1, y, 1);
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE constexpr D operator-(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr D operator-(A a, B b) {
   const D x = a;
   const D y = b;
   return chain(x.value - y.value, x, 1, y, -1);
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE constexpr D operator*(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr D operator*(A a, B b) {
   const D x = a;
   const D y = b;
   return chain(x.value * y.value, x, y.value, y, x.value);
@@ -159,12 +174,12 @@ inline constexpr Real infinity = std::numeric_limits<Real>::infinity();
 
 /// It is (dx - quotient * dy) / y, and in that order, since quotient / y underflows long before the derivative does.
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D operator/(const A& a, const B& b) {
+WEFT_HOST_DEVICE D operator/(A a, B b) {
   using real = typename D::real;
   const D x = a;
   D y = b;
-  const real quotient = x.value / y.value;
   const real inverse = dual_number<B> ? reciprocal(y.value) : 1 / y.value;  // The compiler can work out a constant's.
+  const real quotient = quotient_of(x.value, y.value, inverse);
   // Far into the tail of 1 / (1 + exp(-x)), the divisor's partials overflow where the quotient has long been flat.
   const bool flat = quotient * inverse == 0;
   WEFT_DETAIL_UNROLL
@@ -176,22 +191,22 @@ WEFT_HOST_DEVICE D operator/(const A& a, const B& b) {
 }
 
 template <dual_number D, dual_pair<D> B>
-WEFT_HOST_DEVICE constexpr D& operator+=(D& a, const B& b) {
+WEFT_HOST_DEVICE constexpr D& operator+=(D& a, B b) {
   return a = a + b;
 }
 
 template <dual_number D, dual_pair<D> B>
-WEFT_HOST_DEVICE constexpr D& operator-=(D& a, const B& b) {
+WEFT_HOST_DEVICE constexpr D& operator-=(D& a, B b) {
   return a = a - b;
 }
 
 template <dual_number D, dual_pair<D> B>
-WEFT_HOST_DEVICE constexpr D& operator*=(D& a, const B& b) {
+WEFT_HOST_DEVICE constexpr D& operator*=(D& a, B b) {
   return a = a * b;
 }
 
 template <dual_number D, dual_pair<D> B>
-WEFT_HOST_DEVICE D& operator/=(D& a, const B& b) {
+WEFT_HOST_DEVICE D& operator/=(D& a, B b) {
   return a = a / b;
 }
 
@@ -201,38 +216,40 @@ template <class A, class B>
 using compared = std::common_type_t<decltype(value_of(A{})), decltype(value_of(B{}))>;
 
 template <class A, class B, class C = compared<A, B>>
-WEFT_HOST_DEVICE constexpr bool operator==(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr bool operator==(A a, B b) {
   return static_cast<C>(value_of(a)) == static_cast<C>(value_of(b));
 }
 
 template <class A, class B, class C = compared<A, B>>
-WEFT_HOST_DEVICE constexpr bool operator!=(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr bool operator!=(A a, B b) {
   return static_cast<C>(value_of(a)) != static_cast<C>(value_of(b));
 }
 
 template <class A, class B, class C = compared<A, B>>
-WEFT_HOST_DEVICE constexpr bool operator<(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr bool operator<(A a, B b) {
   return static_cast<C>(value_of(a)) < static_cast<C>(value_of(b));
 }
 
 template <class A, class B, class C = compared<A, B>>
-WEFT_HOST_DEVICE constexpr bool operator<=(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr bool operator<=(A a, B b) {
   return static_cast<C>(value_of(a)) <= static_cast<C>(value_of(b));
 }
 
 template <class A, dual_pair<A> B>
-WEFT_HOST_DEVICE constexpr bool operator>(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr bool operator>(A a, B b) {
   return b < a;
 }
 
 template <class A, dual_pair<A> B>
-WEFT_HOST_DEVICE constexpr bool operator>=(const A& a, const B& b) {
+WEFT_HOST_DEVICE constexpr bool operator>=(A a, B b) {
   return b <= a;
 }
 
 }  // namespace duals
 }  // namespace weft::detail
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): the standard allows these for a program's own types
 /// The limits are those of the value, and are plain numbers. Without this a functor's epsilon would be 0, in silence.
 template <class Real, int Count>
 struct std::numeric_limits<weft::detail::duals::dual<Real, Count>> : std::numeric_limits<Real> {};
+// NOLINTEND(bugprone-std-namespace-modification)

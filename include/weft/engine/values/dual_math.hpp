@@ -162,6 +162,20 @@ WEFT_HOST_DEVICE D ldexp(const D& x, int exponent) {
   return chain(std::ldexp(x.value, exponent), x, std::ldexp(typename D::real{1}, exponent));
 }
 
+// These two would need the digamma function.
+
+template <dual_number D>
+WEFT_HOST_DEVICE D lgamma(const D& x) {
+  static_assert(!dual_number<D>, "weft::gradient: lgamma has no derivative here");
+  return x;
+}
+
+template <dual_number D>
+WEFT_HOST_DEVICE D tgamma(const D& x) {
+  static_assert(!dual_number<D>, "weft::gradient: tgamma has no derivative here");
+  return x;
+}
+
 // Steps, which are constants, and tests.
 
 template <dual_number D>
@@ -226,7 +240,7 @@ WEFT_HOST_DEVICE Real power_slope(Real base, Real exponent) {
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D pow(const A& a, const B& b) {
+WEFT_HOST_DEVICE D pow(A a, B b) {
   const D x = a;
   const D y = b;
   const auto power = std::pow(x.value, y.value);
@@ -235,7 +249,7 @@ WEFT_HOST_DEVICE D pow(const A& a, const B& b) {
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D hypot(const A& a, const B& b) {
+WEFT_HOST_DEVICE D hypot(A a, B b) {
   const D x = a;
   const D y = b;
   const auto length = std::hypot(x.value, y.value);
@@ -243,7 +257,7 @@ WEFT_HOST_DEVICE D hypot(const A& a, const B& b) {
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D atan2(const A& a, const B& b) {
+WEFT_HOST_DEVICE D atan2(A a, B b) {
   const D x = a;
   const D y = b;
   const auto square = x.value * x.value + y.value * y.value;
@@ -259,14 +273,14 @@ WEFT_HOST_DEVICE D left_over(typename D::real rest, const D& x, const D& y) {
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D fmod(const A& a, const B& b) {
+WEFT_HOST_DEVICE D fmod(A a, B b) {
   const D x = a;
   const D y = b;
   return left_over(std::fmod(x.value, y.value), x, y);
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D remainder(const A& a, const B& b) {
+WEFT_HOST_DEVICE D remainder(A a, B b) {
   const D x = a;
   const D y = b;
   return left_over(std::remainder(x.value, y.value), x, y);
@@ -274,7 +288,7 @@ WEFT_HOST_DEVICE D remainder(const A& a, const B& b) {
 
 template <class A, class B, class C>
   requires dual_pair<A, B> || dual_pair<B, C>
-WEFT_HOST_DEVICE auto fma(const A& a, const B& b, const C& c) {
+WEFT_HOST_DEVICE auto fma(A a, B b, C c) {
   using number = std::conditional_t<dual_number<A>, A, std::conditional_t<dual_number<B>, B, C>>;
   const number x = a;
   const number y = b;
@@ -303,14 +317,14 @@ WEFT_HOST_DEVICE D abs(const D& x) {
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D copysign(const A& a, const B& b) {
+WEFT_HOST_DEVICE D copysign(A a, B b) {
   const D x = a;
   const D y = b;
   return chain(std::copysign(x.value, y.value), x, sign_of(x.value) * std::copysign(typename D::real{1}, y.value));
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D fdim(const A& a, const B& b) {
+WEFT_HOST_DEVICE D fdim(A a, B b) {
   const D x = a;
   const D y = b;
   return x.value <= y.value ? D{} : x - y;
@@ -318,14 +332,14 @@ WEFT_HOST_DEVICE D fdim(const A& a, const B& b) {
 
 /// A tie goes to the first.
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D fmax(const A& a, const B& b) {
+WEFT_HOST_DEVICE D fmax(A a, B b) {
   const D x = a;
   const D y = b;
   return x.value >= y.value || is_nan(y.value) ? x : y;
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D fmin(const A& a, const B& b) {
+WEFT_HOST_DEVICE D fmin(A a, B b) {
   const D x = a;
   const D y = b;
   return x.value <= y.value || is_nan(y.value) ? x : y;
@@ -342,17 +356,40 @@ WEFT_HOST_DEVICE D extreme_of(const D& x, const D& y) {
 
 /// CUDA's, which passes over a NaN as fmax does. Equals share the slope, as in PyTorch's max.
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D max(const A& a, const B& b) {
+WEFT_HOST_DEVICE D max(A a, B b) {
   const D x = a;
   const D y = b;
   return is_nan(x.value) || is_nan(y.value) ? fmax(x, y) : extreme_of<true>(x, y);
 }
 
 template <class A, class B, class D = dual_of<A, B>>
-WEFT_HOST_DEVICE D min(const A& a, const B& b) {
+WEFT_HOST_DEVICE D min(A a, B b) {
   const D x = a;
   const D y = b;
   return is_nan(x.value) || is_nan(y.value) ? fmin(x, y) : extreme_of<false>(x, y);
 }
 
 }  // namespace weft::detail::duals
+
+// NOLINTBEGIN(bugprone-std-namespace-modification): the standard allows these for a program's own types
+// `std::numbers::pi_v<T>` and its kin are plain numbers.
+#define WEFT_DETAIL_CONSTANT(name) \
+  template <class Real, int Count> \
+  inline constexpr Real name<weft::detail::duals::dual<Real, Count>> = name<Real>;
+namespace std::numbers {
+WEFT_DETAIL_CONSTANT(e_v)
+WEFT_DETAIL_CONSTANT(log2e_v)
+WEFT_DETAIL_CONSTANT(log10e_v)
+WEFT_DETAIL_CONSTANT(pi_v)
+WEFT_DETAIL_CONSTANT(inv_pi_v)
+WEFT_DETAIL_CONSTANT(inv_sqrtpi_v)
+WEFT_DETAIL_CONSTANT(ln2_v)
+WEFT_DETAIL_CONSTANT(ln10_v)
+WEFT_DETAIL_CONSTANT(sqrt2_v)
+WEFT_DETAIL_CONSTANT(sqrt3_v)
+WEFT_DETAIL_CONSTANT(inv_sqrt3_v)
+WEFT_DETAIL_CONSTANT(egamma_v)
+WEFT_DETAIL_CONSTANT(phi_v)
+}  // namespace std::numbers
+#undef WEFT_DETAIL_CONSTANT
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -20,6 +20,14 @@ struct gradients {
   }
 };
 
+/// The result after a compile error. It has a member for any output, so that no second error follows.
+struct no_gradient {};
+
+template <int Index, int Count>
+WEFT_HOST_DEVICE float member(const no_gradient& /*result*/) {
+  return 0;
+}
+
 /// A set of a functor's inputs, with a bit for each.
 using input_set = unsigned long long;
 
@@ -106,27 +114,25 @@ struct gradient_functor {
   }
 
  private:
-  /// After an error it still returns the right number of members, so that no second error follows.
   template <class Inputs, int... Picked, class Dy, class... Values>
   [[nodiscard]] WEFT_HOST_DEVICE auto backward(std::integer_sequence<int, Picked...> /*picked*/, [[maybe_unused]] Dy dy,
                                                [[maybe_unused]] const Values&... values) const {
     constexpr int count = sizeof...(Picked);
-    using nothing = std::conditional_t<(count > 1), gradients<float, count>, float>;
     if constexpr (count == 0 || !(Inputs::template is_floating<Picked> && ...)) {
       static_assert(sizeof(F) == 0,
                     "weft::gradient: only a floating-point input has a gradient; they are numbered from 0, after dy");
-      return nothing{};
+      return no_gradient{};
     } else if constexpr (duals_for<F, Inputs, Picked...> == 0) {
       static_assert(sizeof(F) == 0,
                     "weft::gradient: the functor must take the inputs that follow dy, be a template in each that gets "
                     "a gradient, and not be a __device__ lambda");
-      return nothing{};
+      return no_gradient{};
     } else {
       using forward = typename Inputs::template with_duals<duals_for<F, Inputs, Picked...>, count>;
       using number = typename forward::number;
       if constexpr (!std::is_convertible_v<decltype(forward::template call<Picked...>(f, values...)), number>) {
         static_assert(sizeof(F) == 0, "weft::gradient: the functor must return one number");
-        return nothing{};
+        return no_gradient{};
       } else {
         return scaled<number>(forward::template call<Picked...>(f, values...), dy);
       }
@@ -163,8 +169,10 @@ WEFT_HOST_DEVICE constexpr choice<gradient_case<Cases, Picked...>...> gradient_f
 
 }  // namespace weft::detail
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): the standard allows these for a program's own types
 template <class Real, int Count>
 struct std::tuple_size<weft::detail::gradients<Real, Count>> : std::integral_constant<std::size_t, Count> {};
 
 template <std::size_t Index, class Real, int Count>
 struct std::tuple_element<Index, weft::detail::gradients<Real, Count>> : std::type_identity<Real> {};
+// NOLINTEND(bugprone-std-namespace-modification)
