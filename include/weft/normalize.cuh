@@ -13,7 +13,7 @@ namespace weft {
 
 /// Runs the steps `summarize(...)`, optionally `per_group(...)`, and `per_element(...)`.
 ///
-///     weft::normalize(on, y, weft::summarize(weft::logsumexp{}, {-1}, x), weft::per_element(subtract_and_exp{}));
+///     weft::normalize(on, y, weft::summarize(weft::softmax_terms{}, {-1}, x), weft::per_element(probability{}));
 ///
 /// `out` is as for `map`, `reduce_into` included, and the inputs broadcast to its shape. The functors are named
 /// functors, or on the host any lambdas. If a check fails, it throws `weft::error` and writes nothing.

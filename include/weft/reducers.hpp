@@ -14,8 +14,14 @@ struct prod {};
 struct mean {};
 /// Two outputs: the mean and the biased variance. Over nothing both are NaN.
 struct moments {};
-/// log(sum(exp(x))), without overflow. Over nothing it is minus infinity.
+/// log(sum(exp(x))), without overflow. Over nothing it is minus infinity. For a softmax use `softmax_terms`:
+/// far from 0 the sum's logarithm is lost in the rounding of this one number.
 struct logsumexp {};
+/// Two outputs: `peak`, the greatest element, and `total`, the sum of exp(x - peak). Softmax is exp(x - peak) / total,
+/// which keeps its precision however far the elements are from 0. `total` converts to the type of `peak`, and dividing
+/// by it costs one multiplication. It is NaN if any element is NaN or infinity. Over nothing, or over only minus
+/// infinities, they are minus infinity and 0.
+struct softmax_terms {};
 /// NaN if any element is. Over nothing it is an error.
 struct min {};
 /// NaN if any element is. Over nothing it is an error.

@@ -52,6 +52,24 @@ void some_moments(trial& t) {
   reduces<float, weft::moments>(t, weft::outs(mean, variance), by, x);
 }
 
+void some_softmax_terms(trial& t) {
+  t.description += ", softmax_terms";
+  const grouping by(t, true);
+  const known_tensor x = t.input("x", dtype::float32, by.shape, {-8'000'064, -8'000'000, 0.125});
+  expectation peaks, totals;
+  for (const values& members : members_of(by, x.data)) {
+    const double peak = members.empty() ? -std::numeric_limits<double>::infinity() : std::ranges::max(members);
+    double total = 0;
+    for (const double value : members) total += std::exp(value - peak);
+    peaks.results.push_back(peak);
+    totals.results.push_back(total);
+    totals.scales.push_back(4 * total);
+  }
+  const auto peak = t.output("peak", dtype::float32, by.output_shape, peaks).as<float>();
+  const auto total = t.output("total", dtype::float32, by.output_shape, totals).as<float>();
+  reduces<float, weft::softmax_terms>(t, weft::outs(peak, total), by, x);
+}
+
 /// Modulo 2^64, and then 2^8.
 double low_byte_of_product(const values& all) {
   std::uint8_t product = 1;
@@ -72,7 +90,7 @@ double log_of_powers(const values& all) {
 
 void any_built_in_reducer(trial& t) {
   constexpr value_grid wide{-30'000, 30'000};
-  switch (t.number(0, 7)) {
+  switch (t.number(0, 8)) {
     case 0:
       return some_case<std::int8_t, std::uint8_t, weft::prod>(t, "prod", {3, t.one_of({3, 7})}, low_byte_of_product);
     case 1:
@@ -93,6 +111,8 @@ void any_built_in_reducer(trial& t) {
       });
     case 6:
       return some_case<__half, float, weft::logsumexp>(t, "logsumexp", eighths, log_of_powers, 4);
+    case 7:
+      return some_softmax_terms(t);
     default:
       return some_moments(t);
   }

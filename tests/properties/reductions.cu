@@ -66,8 +66,8 @@ struct weighted_probability {
   struct result {
     float weighted, summed;
   };
-  WEFT_HOST_DEVICE result operator()(float log_total, float x, float weight) const {
-    return {std::exp(x - log_total) * weight, x};
+  WEFT_HOST_DEVICE result operator()(auto terms, float x, float weight) const {
+    return {std::exp(x - terms.peak) / terms.total * weight, x};
   }
 };
 
@@ -94,7 +94,7 @@ void some_normalize(trial& t) {
   }
   const auto y = weft::outs(t.output("y", dtype::float32, by.shape, expected, x).as<float>(),
                             weft::reduce_into(t.output("sums", dtype::float32, summed_shape, sums).as<float>()));
-  const auto first = weft::summarize(weft::logsumexp{}, by.axes, x.view.as<float>());
+  const auto first = weft::summarize(weft::softmax_terms{}, by.axes, x.view.as<float>());
   const auto last = weft::per_element(weighted_probability{}, weight.view.as<__half>());
   t.calls([=](const auto& on, purpose aim) {
     if (aim == purpose::measure) return weft::normalize_scratch_bytes(on, y, first, last);

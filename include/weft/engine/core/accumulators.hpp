@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <weft/engine/core/convert.hpp>
+#include <weft/engine/core/denominator.hpp>
 #include <weft/engine/core/reducer_traits.hpp>
 #include <weft/engine/core/sources.hpp>
 #include <weft/functors.hpp>
@@ -142,6 +143,22 @@ struct logsumexp_of {
 #endif
     return std::exp(-x);
   }
+};
+
+template <class Real>
+struct softmax_terms_of : logsumexp_of<Real> {
+  struct result {
+    Real peak;
+    denominator<Real> total;
+  };
+
+  /// The total of one infinite element is 1, but it is made NaN as that of two is.
+  [[nodiscard]] WEFT_HOST_DEVICE result finish(typename logsumexp_of<Real>::state s, std::int64_t /*count*/) const {
+    return {s.total == 0 ? lowest<Real> : s.peak, {s.peak == highest<Real> ? not_a_number : s.total}};
+  }
+
+ private:
+  static constexpr Real not_a_number = std::numeric_limits<Real>::quiet_NaN();
 };
 
 /// An integer's magnitude is unsigned, so that the lowest value has one.

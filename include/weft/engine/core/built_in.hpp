@@ -10,7 +10,8 @@
 namespace weft::detail {
 
 template <class Reducer>
-concept built_in_reducer = one_of<Reducer, sum, prod, mean, moments, logsumexp, min, max, absmax, argmin, argmax>;
+concept built_in_reducer =
+    one_of<Reducer, sum, prod, mean, moments, logsumexp, softmax_terms, min, max, absmax, argmin, argmax>;
 
 /// These have no result over nothing.
 template <class Reducer>
@@ -39,6 +40,8 @@ constexpr auto built_in_accumulator() {
     return moments_of<real>{};
   } else if constexpr (std::is_same_v<Reducer, logsumexp>) {
     return logsumexp_of<real>{};
+  } else if constexpr (std::is_same_v<Reducer, softmax_terms>) {
+    return softmax_terms_of<real>{};
   } else if constexpr (std::is_same_v<Reducer, absmax>) {
     return greatest_magnitude<Value>{};
   } else if constexpr (needs_position<Reducer>) {

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 #include <weft/engine/core/convert.hpp>
+#include <weft/engine/core/denominator.hpp>
 #include <weft/functors.hpp>
 #include <weft/operands.hpp>
 
@@ -109,11 +110,11 @@ struct numbered_output {
   template <class Result>
   WEFT_HOST_DEVICE static auto part_of(const Result& result) {
     if constexpr (Members == 1 && storable_as<Result, element>) {
-      return result;
+      return to_store(result);
     } else {
       static_assert(std::is_class_v<Result>,
                     "weft: the result must convert to the output's type, or be an aggregate with a member per output");
-      return member<Member, Members>(result);
+      return to_store(member<Member, Members>(result));
     }
   }
 
