@@ -6,11 +6,12 @@
 
 namespace weft {
 
-/// Accumulates in float, double, or a 64-bit integer that wraps. Over nothing it is 0.
+/// Accumulates in float, double, or a 64-bit integer that wraps. Over nothing it is 0. It also takes complex numbers
+/// of float or double: `std::complex`, types modelled on it, and those of cuComplex.h.
 struct sum {};
-/// Accumulates as `sum` does. Over nothing it is 1.
+/// Accumulates real numbers as `sum` does. Over nothing it is 1.
 struct prod {};
-/// Integers accumulate in double. Over nothing it is NaN.
+/// Integers accumulate in double, and complex numbers as in `sum`. Over nothing it is NaN.
 struct mean {};
 /// Two outputs: the mean and the biased variance. Over nothing both are NaN.
 struct moments {};

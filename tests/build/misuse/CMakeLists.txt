@@ -18,6 +18,7 @@ weft_add_misuse(non_const_finish "finish must be")
 weft_add_misuse(add_to_in_map "add_to is for reductions")
 weft_add_misuse(device_lambda_in_front "cannot be a __device__ lambda")
 weft_add_misuse(no_merge "needs State merge")
+weft_add_misuse(complex_max "only for sum and mean may be complex")
 weft_add_misuse(per_group_in_map "is for the inputs of summarize")
 
 weft_add_misuse(no_derivative "lgamma has no derivative")

@@ -2,7 +2,8 @@
 #include <cmath>
 #include <functional>
 #include <weft/gradient.hpp>
-#if defined(NO_MERGE) || defined(INTEGER_IDENTITY) || defined(NON_CONST_FINISH) || defined(DEVICE_LAMBDA_IN_FRONT)
+#if defined(NO_MERGE) || defined(INTEGER_IDENTITY) || defined(NON_CONST_FINISH) || defined(DEVICE_LAMBDA_IN_FRONT) || \
+    defined(COMPLEX_MAX)
 #include <weft/reduce.cuh>
 #elif defined(PER_GROUP_IN_MAP)
 #include <weft/normalize.cuh>
@@ -87,6 +88,8 @@ void misuse([[maybe_unused]] const weft::view<float>& y, [[maybe_unused]] const 
   weft::map(weft::gpu{}, y, weft::gradient<1>(weft::multiplies{}), x, x, weft::index(0));
 #elif defined(GRADIENT_OF_STRUCT)
   weft::map(weft::gpu{}, y, weft::gradient(both_signs{}), x, x);
+#elif defined(COMPLEX_MAX)
+  weft::reduce(weft::gpu{}, y, weft::max{}, {0}, weft::view<float2>{});
 #elif defined(NO_RESULT)
   weft::map(weft::host{}, y, [](float) {}, x);
 #endif

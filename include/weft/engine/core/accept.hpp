@@ -7,7 +7,7 @@
 namespace weft::detail {
 
 template <class Input>
-concept valid_input = std::is_trivially_copyable_v<typename input_traits<Input>::element> && !std::is_array_v<Input> &&
+concept valid_input = plain_bytes<typename input_traits<Input>::element> && !std::is_array_v<Input> &&
                       !one_of<Input, any_view, any_const_view>;
 
 template <class F, class... Values>
@@ -23,7 +23,7 @@ inline constexpr bool device_lambda =
 template <class Out>
 inline constexpr bool valid_output = false;
 template <class T>
-inline constexpr bool valid_output<view<T>> = !std::is_const_v<T> && std::is_trivially_copyable_v<T>;
+inline constexpr bool valid_output<view<T>> = !std::is_const_v<T> && plain_bytes<T>;
 template <class... Ts>
 inline constexpr bool valid_output<outputs<Ts...>> = (valid_output<view<stored<Ts>>> && ...);
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 #include <weft/engine/core/accumulators.hpp>
+#include <weft/engine/core/complex.hpp>
 #include <weft/engine/core/fronted.hpp>
 #include <weft/reducers.hpp>
 
@@ -12,6 +13,10 @@ namespace weft::detail {
 template <class Reducer>
 concept built_in_reducer =
     one_of<Reducer, sum, prod, mean, moments, logsumexp, softmax_terms, min, max, absmax, argmin, argmax>;
+
+/// Whether a built-in reducer takes values of this type.
+template <class Reducer, class Value>
+concept takes_value = std::is_arithmetic_v<Value> || (one_of<Reducer, sum, mean> && complex_number<Value>);
 
 /// These have no result over nothing.
 template <class Reducer>
@@ -30,7 +35,9 @@ constexpr auto built_in_accumulator() {
   using real = std::conditional_t<std::is_floating_point_v<Value>, Value, double>;
   using whole = std::conditional_t<std::is_signed_v<Value>, std::int64_t, std::uint64_t>;
   using total = std::conditional_t<std::is_floating_point_v<Value>, Value, whole>;
-  if constexpr (std::is_same_v<Reducer, sum>) {
+  if constexpr (complex_number<Value>) {
+    return complex_total<Value, std::is_same_v<Reducer, mean>>{};
+  } else if constexpr (std::is_same_v<Reducer, sum>) {
     return running_total<total, plus, 0>{};
   } else if constexpr (std::is_same_v<Reducer, prod>) {
     return running_total<total, multiplies, 1>{};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 #include <weft/config.hpp>
@@ -22,6 +23,23 @@ inline constexpr T lowest = [] {
     return std::numeric_limits<T>::lowest();
   }
 }();
+
+/// Whether a copy of its bytes is a copy of it. CUDA's pairs of halves spell out copies that do no more.
+template <class T>
+concept plain_bytes = std::is_trivially_copyable_v<T> || one_of<T, __half2, __nv_bfloat162>;
+
+/// `std::bit_cast`, which also takes those pairs.
+template <class To, class From>
+WEFT_HOST_DEVICE To bits_as(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));  // Before 12.9, nvcc's cast does not itself complete the types.
+  if constexpr (std::is_trivially_copyable_v<To> && std::is_trivially_copyable_v<From>) {
+    return __builtin_bit_cast(To, from);
+  } else {
+    To to;
+    memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof(To));
+    return to;
+  }
+}
 
 /// The type in which a functor receives an element of type T.
 template <class T>

@@ -113,7 +113,9 @@ template <class Result, int Member, int Members, class Reducer, class... Ts>
 struct total_traits<Result, Member, Members, reducing_output<Reducer, Ts...>> {
   /// A lone output takes the result itself, unless only its member can be meant.
   static constexpr int members =
-      Members > 1 || (built_in_reducer<Reducer> && std::is_class_v<widened<Result>>) ? Members : 0;
+      Members > 1 || (built_in_reducer<Reducer> && std::is_class_v<widened<Result>> && !complex_number<Result>)
+          ? Members
+          : 0;
   using reducer = Reducer;
   using value = decltype(value_for_total<Member, members>(instance_of<Result>()));
   using views = outputs_of<Ts...>;
