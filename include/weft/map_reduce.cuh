@@ -11,7 +11,7 @@ namespace weft {
 /// `f(inputs...)` returns an aggregate: a member for each output of `elements`, and then one that `reducer` takes.
 ///
 /// `elements` is as for `map`, has the inputs' shape, and may be one of them. `totals`, `reducer` and `reduced` are as
-/// for `reduce`. `f` is a named functor, or on the host any lambda.
+/// for `reduce`. `f` is a named functor or a `__host__ __device__` lambda.
 /// If a check fails, it throws `weft::error` and writes nothing.
 template <detail::executor On, class Elements, class Totals, class F, class Reducer, class... Inputs>
 void map_reduce(const On& on, const Elements& elements, const Totals& totals, const F& f, const Reducer& reducer,

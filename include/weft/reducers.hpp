@@ -34,7 +34,7 @@ struct argmin {};
 /// The row-major position, within the reduced axes, of the first NaN or else the first greatest element.
 struct argmax {};
 
-/// A reducer that gives `reducer` the values `f(inputs...)`. `f` is a named functor, or on the host any lambda.
+/// A reducer that gives `reducer` the values `f(inputs...)`. `f` is a named functor or a `__host__ __device__` lambda.
 ///
 ///     weft::reduce(on, loss, weft::mapped(squared_difference{}, weft::mean{}), weft::all_axes, a, b);
 template <class F, class Reducer>
