@@ -27,7 +27,7 @@ endif()
 
 # These are built only with the tests, which keeps the demo quick.
 if(BUILD_TESTING)
-  foreach(example IN ITEMS adam broadcast_backward dropout images lookups own_norm quantize_fp8 rms_backward
+  foreach(example IN ITEMS adam broadcast_backward dropout gated images lookups own_norm quantize_fp8 rms_backward
       softmax thrust_and_mdspan)
     weft_add_example(${example} ${example}.cu)
   endforeach()

@@ -57,6 +57,14 @@ if(ptx MATCHES "[ \t](div|rem)[.][su]")
   message(FATAL_ERROR "a kernel divides integers")
 endif()
 
+# By hand the gradients are dy * b, dy * a and -dy. Partials that are absent must cost nothing.
+find_kernel(three_gradients)
+string(REGEX MATCHALL "[ \t](add|sub|mul|fma|selp)[.a-z]*[.]f32" arithmetic "${body}")
+list(LENGTH arithmetic count)
+if(NOT count EQUAL 2)
+  message(FATAL_ERROR "the gradients of a * b - c take ${count} operations, not 2")
+endif()
+
 # A launch may overlap the kernel before it, so each must wait.
 string(REGEX MATCHALL "[.]entry [A-Za-z0-9_]+" entries "${ptx}")
 list(FILTER entries INCLUDE REGEX "4weft")

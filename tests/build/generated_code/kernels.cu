@@ -1,5 +1,6 @@
 // The kernels whose generated code check.cmake reads.
 #include <weft/each.cuh>
+#include <weft/gradient.hpp>
 #include <weft/normalize.cuh>
 
 struct center {
@@ -18,7 +19,7 @@ struct hide {
 };
 
 struct masked_softmax {
-  WEFT_HOST_DEVICE float operator()(float log_total, float x, bool hidden) const { return hidden ? 0 : expf(x - log_total); }
+  WEFT_HOST_DEVICE float operator()(auto terms, float x, bool hidden) const { return hidden ? 0 : expf(x - terms.peak) / terms.total; }
 };
 
 struct rotation {
@@ -40,11 +41,25 @@ struct embedding {
 
 void instantiate_as_users_would(const weft::view<__half>& x, const weft::view<float>& wide, const weft::view<bool>& mask,
                                 const weft::view<int>& ids) {
-  weft::normalize(weft::gpu{}, x, weft::summarize(weft::mapped(hide{}, weft::logsumexp{}), {1}, x, mask),
+  weft::normalize(weft::gpu{}, x, weft::summarize(weft::mapped(hide{}, weft::softmax_terms{}), {1}, x, mask),
                   weft::per_element(masked_softmax{}));
   weft::map(weft::gpu{}, weft::outs(x, x), rotation{}, x, x, wide, wide);
   weft::map(weft::gpu{}, wide, stencil{}, wide, wide, wide, wide, wide);
   weft::map(weft::gpu{}, x, embedding{}, weft::take(x, 0, ids));
+}
+
+struct scale_and_subtract {
+  template <class T>
+  WEFT_HOST_DEVICE T operator()(T a, T b, T c) const {
+    return a * b - c;
+  }
+};
+
+extern "C" __global__ void three_gradients(float* p) {
+  const auto [da, db, dc] = weft::gradient(scale_and_subtract{})(p[0], p[1], p[2], p[3]);
+  p[1] = da;
+  p[2] = db;
+  p[3] = dc;
 }
 
 void instantiate(const weft::view<__half>& x, const weft::view<float>& per_channel) {

@@ -19,7 +19,8 @@ extern std::size_t pitch;
 extern cudaPitchedPtr memory;
 extern weft::any_view x, y;
 
-#elif defined(PAGE_OPS) || defined(PAGE_NORMALIZE) || defined(PAGE_LAUNCH)
+#elif defined(PAGE_OPS) || defined(PAGE_NORMALIZE) || defined(PAGE_LAUNCH) || defined(PAGE_GRADIENTS)
+#include <weft/gradient.hpp>
 #include <weft/map_reduce.cuh>
 #include <weft/normalize.cuh>
 
@@ -33,7 +34,7 @@ struct quantize {
   WEFT_HOST_DEVICE two_floats operator()(float value, float by) const { return {value * by, value}; }
 };
 extern cudaStream_t s;
-extern weft::view<float> a, b, x, y, dy, dx, bias, low, high, nchw_float, total, mean, var, out, grad_scale, amax,
+extern weft::view<float> a, b, da, db, x, y, dy, dx, bias, low, high, nchw_float, total, mean, var, out, grad_scale, amax,
     scale, table;
 extern weft::view<int> ids;
 extern weft::view<__half> nhwc_half;

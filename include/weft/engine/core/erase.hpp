@@ -76,9 +76,7 @@ template <class T, std::size_t Count>
 struct input_traits<constants_operand<T, Count>> {
   using element = T;
   static operand erase(const constants_operand<T, Count>& in) { return constants_along(in.axis, Count); }
-  static tabled<T, Count> source(const constants_operand<T, Count>& in) {
-    return __builtin_bit_cast(tabled<T, Count>, in.values);
-  }
+  static tabled<T, Count> source(const constants_operand<T, Count>& in) { return bits_as<tabled<T, Count>>(in.values); }
 };
 
 template <class Real>

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
+#include <weft/engine/core/convert.hpp>
 #include <weft/engine/device/global_memory.cuh>
 #include <weft/engine/plan/tuning.hpp>
 
@@ -20,11 +21,11 @@ struct alignas(pack_alignment<T, Width>) pack {
                                   std::conditional_t<pack_alignment<T, Width> == 2, std::uint16_t, std::uint8_t>>;
   word words[Width * sizeof(T) / sizeof(word)];
 
-  __device__ static pack of(const T& element) { return __builtin_bit_cast(pack, element); }
+  __device__ static pack of(const T& element) { return bits_as<pack>(element); }
 
   [[nodiscard]] __device__ T get([[maybe_unused]] int j = 0) const {
     if constexpr (Width == 1) {
-      return __builtin_bit_cast(T, *this);
+      return bits_as<T>(*this);
     } else if constexpr (straddles_words) {
       pack<T> element;
       memcpy(&element, reinterpret_cast<const unsigned char*>(words) + j * sizeof(T), sizeof(T));
@@ -35,7 +36,7 @@ struct alignas(pack_alignment<T, Width>) pack {
       large element;
 #pragma unroll
       for (int w = 0; w < per_element; ++w) element.words[w] = words[j * per_element + w];
-      return __builtin_bit_cast(T, element);
+      return bits_as<T>(element);
     }
   }
 
@@ -49,8 +50,7 @@ struct alignas(pack_alignment<T, Width>) pack {
       const std::uint32_t bits = std::uint32_t{__builtin_bit_cast(small, element)} << (j % per_word * element_bits);
       words[j / per_word] = static_cast<word>(j % per_word == 0 ? bits : words[j / per_word] | bits);
     } else {
-      static_assert(sizeof(large) == sizeof(T));  // Before 12.9, nvcc's cast does not itself complete the type.
-      const auto bits = __builtin_bit_cast(large, element);
+      const auto bits = bits_as<large>(element);
 #pragma unroll
       for (int w = 0; w < per_element; ++w) words[j * per_element + w] = bits.words[w];
     }

@@ -13,14 +13,6 @@
 
 namespace weft::detail {
 
-template <class Out>
-constexpr bool accept_normalize() {
-  using plain = typename without_totals<Out>::type;
-  static_assert(!adds_to_output<plain>,
-                "weft::normalize: add_to is for group outputs; pass the output as an input too");
-  return accept_operands<plain>() && !adds_to_output<plain>;
-}
-
 /// The first two steps as a reduction.
 template <class On, class Reducer, class Summed, class Group>
 using first_pass = typed_reduce<On, Reducer, keep_coefficients<Group, coefficients_of<Reducer, Group>>, Summed>;
@@ -63,11 +55,6 @@ struct last_step<mixed_outputs<Parts...>, F, input_list<Inputs...>>
   };
 };
 
-template <class F, class... Inputs>
-constexpr bool takes_all(const input_list<Inputs...>* /*inputs*/) {
-  return std::is_invocable_v<const F&, typename Inputs::value...>;
-}
-
 /// A whole normalize. It holds the job and the operands, and refers to the steps.
 template <class Out, class First, class Second, class Third>
 class typed_normalize {
@@ -82,9 +69,6 @@ class typed_normalize {
                                             third.inputs);
   }
   using inputs = decltype(last_inputs(instance_of<First>(), instance_of<Third>()));
-  static_assert(takes_all<functor>(static_cast<const inputs*>(nullptr)),
-                "weft::normalize: the element functor must be a named functor that takes the coefficients, a value "
-                "for each of the reducer's inputs, and one for each of its own");
   using last = last_step<Out, functor, inputs>;
   using job = normalize_job<typename last::elements, decltype(last::totals(instance_of<Out>())), reducer, group,
                             functor, summed, decltype(Third::inputs)>;

@@ -11,8 +11,10 @@ namespace weft::detail {
 template <class... Values, class Reducer>
 constexpr bool accept_reducer(std::type_identity<Reducer> /*reducer*/) {
   if constexpr (built_in_reducer<Reducer>) {
-    constexpr bool one_number = sizeof...(Values) == 1 && (std::is_arithmetic_v<Values> && ...);
-    static_assert(one_number, "weft::reduce: a built-in reducer takes one input, of numbers");
+    constexpr bool one_number = sizeof...(Values) == 1 && (takes_value<Reducer, Values> && ...);
+    static_assert(
+        one_number,
+        "weft::reduce: a built-in reducer takes one input, of numbers, which only for sum and mean may be complex");
     return one_number;
   } else if constexpr (!has_identity<Reducer>) {
     static_assert(has_identity<Reducer>, "weft::reduce: the reducer needs State identity() const");
@@ -29,9 +31,8 @@ constexpr bool accept_reducer(std::type_identity<Reducer> /*reducer*/) {
     static_assert(has_finish<Reducer>, "weft::reduce: finish must be Result finish(State, std::int64_t count) const");
     return false;
   } else {
-    static_assert(std::is_trivially_copyable_v<state_of<Reducer>>,
-                  "weft::reduce: the state must be trivially copyable");
-    return std::is_trivially_copyable_v<state_of<Reducer>>;
+    static_assert(plain_bytes<state_of<Reducer>>, "weft::reduce: the state must be trivially copyable");
+    return plain_bytes<state_of<Reducer>>;
   }
 }
 
