@@ -1,4 +1,4 @@
-# The Python package. It holds the headers and the static library too, for extensions.
+# The Python package. It holds the headers and the static libraries too, for extensions and `elementwise`.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(
   COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
@@ -7,18 +7,20 @@ execute_process(
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS src/arrays.cpp src/call.cpp src/kernel_table.cpp
-  src/library_scratch.cpp src/module.cpp src/bookkeeping.cu src/torch_tensors.cpp)
+nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS src/arrays.cpp src/built_op.cpp src/call.cpp
+  src/kernel_table.cpp src/library_scratch.cpp src/module.cpp src/bookkeeping.cu src/torch_tensors.cpp)
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native CUDA_VISIBILITY_PRESET hidden)
 target_link_libraries(weft_python PRIVATE weft_any)
 target_compile_definitions(weft_python PRIVATE WEFT_PYTHON_VERSION="${PROJECT_VERSION}")
 weft_enable_warnings(weft_python)
+add_dependencies(weft_python weft_core)  # The package holds its archive.
 
 set(in_package COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS weft_python LIBRARY DESTINATION weft ${in_package})
-install(TARGETS weft ARCHIVE DESTINATION weft/lib ${in_package})
+install(TARGETS weft weft_core ARCHIVE DESTINATION weft/lib ${in_package})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION weft ${in_package})
 install(DIRECTORY weft DESTINATION . ${in_package} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY src/elementwise/ DESTINATION weft/source ${in_package})
 install(DIRECTORY src/torch/ DESTINATION weft/torch/source ${in_package})
 
 # PyTorch's operators, if this Python has PyTorch. Otherwise the package builds them from that source at first use.

@@ -1,4 +1,5 @@
 // A functor as a PyTorch op, for any strides and three dtypes. swiglu.py builds it.
+// Start here for an op that `weft.torch.elementwise` cannot express, or that must run where there is no nvcc.
 #include <ATen/ops/empty_like.h>
 #include <torch/library.h>
 

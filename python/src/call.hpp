@@ -15,10 +15,12 @@ class call {
   /// The first array picks the executor, and the stream if none was given. None gives an absent view.
   any_view view_of(const char* name, nb::handle array, bool written);
 
+  [[nodiscard]] bool is_on_gpu() const { return has_executor_ && stream_ != nullptr; }
+
   /// Calls `op(executor)` without the interpreter's lock.
   template <class Op>
   void run(const Op& op) {
-    if (stream_ == nullptr || !has_executor_) {
+    if (!is_on_gpu()) {
       const nb::gil_scoped_release unlocked;
       op(host{});
     } else {

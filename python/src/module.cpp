@@ -8,6 +8,7 @@
 #include <weft/sync_batch_norm.hpp>
 
 #include "../../detail/ops/ops.hpp"
+#include "built_op.hpp"
 #include "define.hpp"
 #include "kernel_table.hpp"
 #include "library_scratch.hpp"
@@ -211,6 +212,7 @@ void define_all(nb::module_& module) {
   define_batch_norm_backward(module);
   define_sample_norms(module);
   define_kernel_table(module);
+  define_built_op(module);
   module.def(
       "batch_norm_mask_bytes",
       [](nb::handle output) {

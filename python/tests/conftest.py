@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 
@@ -41,6 +43,14 @@ def fresh():
     torch.manual_seed(0)
     yield
     weft.torch.disable()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def shared_cache(tmp_path_factory):
+    """The ops that are built from source share one cache, which is the user's only if WEFT_CACHE_DIR says so."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WEFT_CACHE_DIR", os.environ.get("WEFT_CACHE_DIR") or str(tmp_path_factory.mktemp("built")))
+        yield
 
 
 def pytest_configure():

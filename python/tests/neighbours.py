@@ -1,7 +1,8 @@
-"""Uses weft and another GPU library in one fresh process. Usage: neighbours.py LIBRARY weft|other
+"""Uses weft and another GPU library in one fresh process. Usage: neighbours.py LIBRARY weft|other [own_op]
 
-The second argument says which of the two touches the GPU first. Starting a library gives three functions:
-one puts a NumPy array on the GPU, one fetches it back, and one checks the library's own kernels.
+The second argument says which of the two touches the GPU first, and with the third, weft runs a user's op in PyTorch.
+Starting a library gives three functions: one puts a NumPy array on the GPU, one fetches it back, and one checks the
+library's own kernels.
 """
 
 import ctypes
@@ -58,6 +59,20 @@ def check_weft(put, get):
         assert current_context() == context
         exact = values.astype(np.float64)
         np.testing.assert_allclose(get(x), (exact - exact.mean(0)) / np.sqrt(exact.var(0) + 1e-5), atol=1e-4)
+
+
+def check_own_op(device="cuda"):
+    """The gradient of mean(3 x^2) is 6 x / 5000^2."""
+    import torch
+
+    import weft.torch
+
+    square3 = weft.torch.elementwise("template <class T> T square3(T x) { return 3 * x * x; }")
+    x = torch.full((5000, 5000), 3.0, device=device, requires_grad=True)
+    y = square3(x)
+    y.mean().backward()
+    assert bool((y == 27).all())
+    torch.testing.assert_close(x.grad, torch.full_like(x, 7.2e-07), rtol=1e-6, atol=0)
 
 
 def start_torch():
@@ -123,8 +138,10 @@ def start_driver():
     return DriverArray, DriverArray.get, own_work
 
 
-def main(library, first):
-    if first == "weft":
+def main(library, first, own_op=None):
+    if first == "weft" and own_op:
+        check_own_op()
+    elif first == "weft":
         # Before anything is allocated, and before any context exists.
         nothing = {"shape": (0,), "typestr": "<f4", "data": (0, False)}
         empty = type("Empty", (), {"__cuda_array_interface__": nothing})()
@@ -134,7 +151,10 @@ def main(library, first):
     put, get, own_work = globals()[f"start_{library}"]()
     for _ in range(2):  # Each round allocates after the other's kernels have run.
         own_work()
-        check_weft(put, get)
+        if own_op:
+            check_own_op()
+        else:
+            check_weft(put, get)
     own_work()
     print("both work")
 

@@ -141,5 +141,6 @@ def test_the_stub_has_each_function_with_its_parameters():
     stub = ast.parse((Path(weft.__file__).parent / "_native.pyi").read_text())
     functions = [node for node in stub.body if isinstance(node, ast.FunctionDef)]
     written = {node.name: parameters(node) for node in functions if not node.name.startswith("_")}
-    signatures = {name: getattr(weft, name).__doc__.splitlines()[0] for name in weft.__all__}
+    native = [name for name in weft.__all__ if name != "elementwise"]
+    signatures = {name: getattr(weft, name).__doc__.splitlines()[0] for name in native}
     assert written == {name: parameters(ast.parse(f"def {text}: ...").body[0]) for name, text in signatures.items()}

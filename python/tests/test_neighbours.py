@@ -23,6 +23,15 @@ def test_both_work_in_either_order(library, first):
     assert "both work" in python(Path(__file__).parent / "neighbours.py", library, first)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("first", ["weft", "other"])
+@pytest.mark.parametrize("library", ["taichi", "cupy"])
+def test_an_op_from_source_trains_in_either_order(library, first):
+    if importlib.util.find_spec(library) is None:
+        pytest.skip(f"{library} is not installed")
+    assert "both work" in python(Path(__file__).parent / "neighbours.py", library, first, "own_op")
+
+
 def test_host_arrays_load_neither_pytorch_nor_the_driver():
     code = "import numpy, weft; x = numpy.ones(3); weft.add(x, x, x); print(x, open('/proc/self/maps').read())"
     printed = python("-c", code)

@@ -1,8 +1,9 @@
-"""weft's precompiled ops, on any array that has DLPack or `__cuda_array_interface__`. They write to the outputs given.
+"""weft's ops and your own, on any array with DLPack or `__cuda_array_interface__`. They write to the outputs given.
 
 Every op also takes `stream`, the CUDA stream to run on. By default it is that of the first array's library.
 """
 
+from weft._elementwise import elementwise
 from weft._native import __version__ as __version__
 from weft._native import (
     add,
@@ -46,6 +47,7 @@ __all__ = [
     "batch_norm_train",
     "copy",
     "divide",
+    "elementwise",
     "gpu_available",
     "group_norm",
     "group_norm_backward",

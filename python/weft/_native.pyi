@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Protocol, TypeAlias
 
 class _DLPackArray(Protocol):
@@ -12,6 +12,7 @@ _Array: TypeAlias = _DLPackArray | _CudaArray
 _Activation: TypeAlias = Literal["relu", "silu", "leaky_relu", "relu6", "gelu", "hardswish"]
 
 __version__: str
+_cuda_major: int
 
 def add(a: _Array, b: _Array, output: _Array, *, stream: object = None) -> None: ...
 def batch_norm_apply(
@@ -318,3 +319,5 @@ def sum(
     stream: object = None,
 ) -> None: ...
 def _kernel_table(tensor_type: type, /) -> object: ...
+def _built_op(name: str, labels: Sequence[str], inputs: int, load: Callable[[int, list[str]], int], /) -> object: ...
+def _run_built_op(op: object, arguments: tuple[object, ...], stream: object, outputs_are_new: bool) -> None: ...

@@ -1,4 +1,4 @@
-"""Drop-in norms for PyTorch 2.10 and later."""
+"""Drop-in norms, and ops of your own, for PyTorch 2.10 and later."""
 
 import torch
 
@@ -7,6 +7,7 @@ if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
 
 from weft.torch import _collectives, _stored_operators  # noqa: F401 (they register operators)
 from weft.torch._convert import convert, revert
+from weft.torch._elementwise import elementwise
 from weft.torch._extension import extension_kwargs
 from weft.torch._functional import (
     add_layer_norm,
@@ -52,6 +53,7 @@ __all__ = [
     "batch_norm_relu",
     "convert",
     "disable",
+    "elementwise",
     "enable",
     "extension_kwargs",
     "group_norm",

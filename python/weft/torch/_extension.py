@@ -8,8 +8,7 @@ from typing import Any
 import torch
 
 import weft
-
-_NVCC_FLAGS = ["-std=c++20", "--extended-lambda", "--diag-error=20011,20013,20014,20015"]
+from weft._nvcc import REQUIRED_FLAGS
 
 
 def _toolkit() -> Path:
@@ -31,11 +30,11 @@ def extension_kwargs(*, setuptools: bool = False) -> dict[str, Any]:
     runtime = ["-lcudart"] if torch.version.cuda else ["-lcudart_static", "-ldl", "-lrt"]
     links = [str(package / "lib" / "libweft.a"), f"-L{toolkit / 'lib64'}", f"-L{toolkit / 'lib'}", *runtime]
     if setuptools:
-        flags = {"cxx": ["-std=c++20"], "nvcc": list(_NVCC_FLAGS)}
+        flags = {"cxx": ["-std=c++20"], "nvcc": list(REQUIRED_FLAGS)}
         return {"include_dirs": includes, "extra_compile_args": flags, "extra_link_args": links}
     return {
         "extra_include_paths": includes,
         "extra_cflags": ["-std=c++20"],
-        "extra_cuda_cflags": list(_NVCC_FLAGS),
+        "extra_cuda_cflags": list(REQUIRED_FLAGS),
         "extra_ldflags": links,
     }
