@@ -96,7 +96,8 @@ int main() try {
   std::map<std::string, plans> kinds;
   while (kinds["a change of layout"].size() < 2000) {
     const std::int64_t side = pick({2, 7, 8, 13, 14, 19, 28, 35, 56, 75, 112, 224});
-    const weft::dims shape{pick({1, 2, 3, 16, 64, 256}), pick({3, 17, 24, 58, 64, 96, 255, 256, 672, 2048}), side, side};
+    const weft::dims shape{pick({1, 2, 3, 16, 64, 256}), pick({3, 17, 24, 58, 64, 96, 255, 256, 672, 2048}), side,
+                           side};
     if (product(shape) > 100'000'000) continue;
     const bool last = random() % 2 == 0;
     const image x = imagined(shape, last);

@@ -15,7 +15,9 @@ void embed(const On& on) {
   const auto ids = example::tensor_of<int>(on, {tokens, 1}, id_of);
   example::tensor y(on, {tokens, width});
 
-  const auto op = [&] { weft::map(on, y.view(), weft::plus{}, weft::take(table.view(), 0, ids.view()), places.view()); };
+  const auto op = [&] {
+    weft::map(on, y.view(), weft::plus{}, weft::take(table.view(), 0, ids.view()), places.view());
+  };
 
   op();
   y.expect("y", 0, [&](i64 i) { return static_cast<double>((id_of(i / width) * width + i % width) % 4099) + 0.5; });
@@ -26,14 +28,19 @@ struct rotate {
   struct result {
     float a, b;
   };
-  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const { return {a * c - b * s, b * c + a * s}; }
+  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const {
+    return {a * c - b * s, b * c + a * s};
+  }
 };
 
 template <class On>
 void rope(const On& on) {
   const i64 tokens = 1024, heads = 16, half = 64;
   const auto position_of = [](i64 token) { return token % 100; };
-  const auto angle = [](i64 i) { return static_cast<double>(i / half) / static_cast<double>(1 + i % half); };
+  const auto angle = [](i64 i) {
+    const i64 position = i / half;
+    return static_cast<double>(position) / static_cast<double>(1 + i % half);
+  };
   const example::tensor cos(on, {100, 1, half}, [&](i64 i) { return std::cos(angle(i)); });
   const example::tensor sin(on, {100, 1, half}, [&](i64 i) { return std::sin(angle(i)); });
   const auto positions = example::tensor_of<i64>(on, {tokens, 1, 1}, position_of);
@@ -53,16 +60,24 @@ void rope(const On& on) {
   example::measure(on, "RoPE by positions, 1024 x 16 x 128", 2 * q.bytes(), op);
 }
 
+struct row_terms {
+  float peak, share;
+};
+
 struct row_loss {
   struct result {
-    float log_total, loss;
+    row_terms terms;
+    float loss;
   };
-  WEFT_HOST_DEVICE result operator()(float log_total, float of_label) const { return {log_total, log_total - of_label}; }
+  WEFT_HOST_DEVICE result operator()(auto found, float of_label) const {
+    const float total = found.total;
+    return {{found.peak, 1 / total}, found.peak - of_label + std::log(total)};
+  }
 };
 
 struct logit_gradient {
-  WEFT_HOST_DEVICE float operator()(float log_total, float x, int label, i64 place) const {
-    return std::exp(x - log_total) - (place == label ? 1.0F : 0.0F);
+  WEFT_HOST_DEVICE float operator()(row_terms row, float x, int label, i64 place) const {
+    return std::exp(x - row.peak) * row.share - (place == label ? 1.0F : 0.0F);
   }
 };
 
@@ -77,7 +92,7 @@ void cross_entropy(const On& on) {
   example::tensor loss(on, {rows}), gradient(on, {rows, classes});
 
   const auto op = [&] {
-    weft::normalize(on, gradient.view(), weft::summarize(weft::logsumexp{}, {1}, logits.view()),
+    weft::normalize(on, gradient.view(), weft::summarize(weft::softmax_terms{}, {1}, logits.view()),
                     weft::per_group(weft::outs(loss.view()), row_loss{}, weft::take(logits.view(), 1, labels.view())),
                     weft::per_element(logit_gradient{}, labels.view(), weft::index(1)));
   };

@@ -64,7 +64,8 @@ stride_map map_of(const axis_list& axes, const std::array<std::uint64_t, max_ran
 stride_map map_of(const axis_list& axes, const operand& of);
 
 /// Batches of `depth` vectors of `width`. Their rows have `threads` vectors or more if they can, and else `adjacent`,
-/// so that adjacent threads read adjacent memory. Rows that are steps of the outermost axis have a multiple of `period`.
+/// so that adjacent threads read adjacent memory. Rows that are steps of the outermost axis have a multiple of
+/// `period`.
 banding banding_of(const axis_list& axes, int width, int depth, int threads, int adjacent, std::int64_t period = 1);
 
 /// Where a stride map has taken an operand after one pitch.

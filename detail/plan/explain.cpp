@@ -26,7 +26,8 @@ std::string describe(const operand& one, const operand_plan& plan, int width) {
   std::string how = text(std::min<std::int64_t>(width * one.element_size, tuning::vector_bytes), "-byte accesses");
   if (plan.mode == access::splat) how = "one element for each vector";
   if (is_paired(plan.mode) || plan.mode == access::none)
-    how = text(std::min<std::int64_t>(2 * one.element_size * width, tuning::vector_bytes), "-byte accesses, shared with the view that it interleaves with");
+    how = text(std::min<std::int64_t>(2 * one.element_size * width, tuning::vector_bytes),
+               "-byte accesses, shared with the view that it interleaves with");
   if (plan.mode == access::shifted) how = "loaded element by element, since it is not aligned as the output is";
   if (plan.mode == access::gather) how = "gathered element by element";
   return text("  ", one, ": ", how, plan.repeats ? ", the same throughout a thread\n" : "\n");
@@ -57,8 +58,9 @@ std::string describe(const group_plan& totals) {
 std::string explain_host(const problem& work) { return heading(work) + "  one loop on the calling thread\n"; }
 
 std::string explain(const problem& work, const map_plan& plan, std::span<const operand_plan> operands) {
-  std::string result = text(heading(work), "  ", describe(plan.launch), ", each with ", plan.depth, " vectors of ",
-                            plan.width, ", ", plan.pitch, " elements apart\n",
+  std::string result = text(
+      heading(work), "  ", describe(plan.launch), ", each with ", plan.depth, " vectors of ", plan.width, ", ",
+      plan.pitch, " elements apart\n",
       plan.ragged ? text("  ", plan.row_fringe.value, " elements at the ends of each row are taken one by one\n") : "");
   for (std::size_t i = 0; i < operands.size(); ++i) result += describe(work.operands[i], operands[i], plan.width);
   return result;
@@ -105,9 +107,9 @@ std::string explain(const problem& work, const resident_plan& plan) {
 
 std::string explain(const problem& work, const planned_rows& rows) {
   const rows_plan& plan = rows.plan;
-  return text(heading(work), "  one kernel, ", describe(rows.launch.config), "\n  ", plan.rows.size, rows.ragged ? " ragged" : "", " rows in registers, ",
-              plan.lanes.value << plan.team_bits, " threads on each",
-              plan.team_bits > 0 ? text(", in a cluster of ", 1 << plan.team_bits, " blocks") : "",
+  return text(heading(work), "  one kernel, ", describe(rows.launch.config), "\n  ", plan.rows.size,
+              rows.ragged ? " ragged" : "", " rows in registers, ", plan.lanes.value << plan.team_bits,
+              " threads on each", plan.team_bits > 0 ? text(", in a cluster of ", 1 << plan.team_bits, " blocks") : "",
               plan.stages > 0 ? text(", which go through segments of ", plan.segment, " rows") : "",
               "\n  memory is read once\n");
 }
@@ -116,7 +118,8 @@ std::string explain(const problem& work, const planned_boxes& boxes) {
   const boxes_plan& plan = boxes.plan;
   return text(heading(work), "  one kernel, ", describe(boxes.launch.config), "\n  ", plan.boxes.size, " boxes of ",
               plan.groups.usual, " groups in ", boxes.launch.shared_bytes, " bytes of shared memory, ",
-              plan.team > 1 ? text("a cluster of ", plan.team, " blocks") : "a block", " for each\n  memory is read once\n");
+              plan.team > 1 ? text("a cluster of ", plan.team, " blocks") : "a block",
+              " for each\n  memory is read once\n");
 }
 
 std::string explain(const cell_merging& merging) {

@@ -48,7 +48,8 @@ std::string miss_of(const problem& work, const operand& one, const operand& lead
     return miss(one, " begins ", address_of(one) % bytes, " bytes after a multiple of ", bytes);
   if (along[0].extent % width != 0)
     return miss(one, " has rows of ", along[0].extent, " elements, which is no multiple of ", width);
-  return miss(one, " has strides ", one.own.strides, ", so that its rows do not all begin on a multiple of ", bytes, " bytes");
+  return miss(one, " has strides ", one.own.strides, ", so that its rows do not all begin on a multiple of ", bytes,
+              " bytes");
 }
 
 std::string misses_among(const problem& work, const operand& lead, int width) {
@@ -85,14 +86,18 @@ std::string misses_of(const problem& work, const normalize_counts& counts, const
   const int width = std::max(code.kernels.width, code.row_kernels.width);
   std::string result = misses_among(work, lead, width);
   if (code.lengthwise == nullptr && code.boxes == nullptr) {
-    return !result.empty() ? result
-                           : miss("these types have no kernel for one pass. It needs a view to reduce, an output of elements, no "
-                                  "argmin or argmax, and states of at most ", tuning::max_batched_state_bytes, " bytes");
+    return !result.empty()
+               ? result
+               : miss(
+                     "these types have no kernel for one pass. It needs a view to reduce, an output of elements, no "
+                     "argmin or argmax, and states of at most ",
+                     tuning::max_batched_state_bytes, " bytes");
   }
   const table shape = table_of(work, lead);
   if (!normalize_totals(work, counts, 1).agree()) result += miss("the outputs that reduce do so along different axes");
   if (shape.steps.size() > 2 || shape.columns.size() > 3)
-    result += miss("the strides leave ", shape.steps.size(), " reduced and ", shape.columns.size(), " kept axes, of at most 2 and 3");
+    result += miss("the strides leave ", shape.steps.size(), " reduced and ", shape.columns.size(),
+                   " kept axes, of at most 2 and 3");
   if (!result.empty()) return result;
   const auto varies = [&](const operand& one) {
     return std::ranges::any_of(shape.steps, [&](const loop_axis& axis) { return axis.stride(one) != 0; });
@@ -101,7 +106,8 @@ std::string misses_of(const problem& work, const normalize_counts& counts, const
     const bool is_splat = access_in(shape, one, width, 0) == access::splat;
     if (shape.crosswise && varies(one) && (is_splat || !is_copied(one))) {
       result += miss(one, " varies within a group, while the groups of ", lead, " lie side by side");
-    } else if (is_copied(one) && is_splat && &one < &work.operands[counts.per_group() + counts.outputs] + counts.summed) {
+    } else if (is_copied(one) && is_splat &&
+               &one < &work.operands[counts.per_group() + counts.outputs] + counts.summed) {
       result += miss(one, " is broadcast along the fastest axis of ", lead, ", and the reducer takes it");
     }
   }

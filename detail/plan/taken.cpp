@@ -22,7 +22,9 @@ taken_view laid_along(const dims& shape, const operand& whole, layout own) {
 }
 
 std::array<operand, 2> as_operands(const taken_views& views) {
-  const auto of = [](const taken_view& one) { return operand{.element_size = one.element_size, .strides = one.strides}; };
+  const auto of = [](const taken_view& one) {
+    return operand{.element_size = one.element_size, .strides = one.strides};
+  };
   return {of(views.table), of(views.indices)};
 }
 
@@ -60,13 +62,14 @@ taken_plan plan_taken(const operand& taken) {
   const std::array<operand, 2> operands = as_operands(views);
   const problem both{"take", operands, 0, taken.own.shape, 0};
   const axis_list axes = merged(both, in_order_of_table(both));
-  taken_plan plan{.space = space_of(axes),
-                  .table_map = map_of(axes, operands[0]),
-                  .index_map = map_of(axes, operands[1]),
-                  .table = reinterpret_cast<std::uint64_t>(views.table.data),
-                  .indices = reinterpret_cast<std::uint64_t>(views.indices.data),
-                  .extent = static_cast<std::uint64_t>(views.extent),
-                  .pitch = static_cast<std::uint64_t>(views.stride) * static_cast<std::uint64_t>(views.table.element_size)};
+  taken_plan plan{
+      .space = space_of(axes),
+      .table_map = map_of(axes, operands[0]),
+      .index_map = map_of(axes, operands[1]),
+      .table = reinterpret_cast<std::uint64_t>(views.table.data),
+      .indices = reinterpret_cast<std::uint64_t>(views.indices.data),
+      .extent = static_cast<std::uint64_t>(views.extent),
+      .pitch = static_cast<std::uint64_t>(views.stride) * static_cast<std::uint64_t>(views.table.element_size)};
   plan.row_length = plan.space.row_length();
   plan.has_rows = std::cmp_equal(plan.table_map.step, views.table.element_size) && plan.index_map.step == 0;
   return plan;

@@ -96,8 +96,8 @@ schedule in_slabs(const problem& work, const one_pass_code& code, const planned_
   return result;
 }
 
-schedule in_boxes(const problem& work, const normalize_counts& counts, const one_pass_code& code, const planned_boxes& planned,
-                  std::string* explanation) {
+schedule in_boxes(const problem& work, const normalize_counts& counts, const one_pass_code& code,
+                  const planned_boxes& planned, std::string* explanation) {
   if (explanation != nullptr) *explanation = explain(work, planned) + misses_of(work, counts, code);
   schedule result;
   launch_packer(result, work, request_for(code.boxes, planned.launch))
@@ -113,7 +113,8 @@ shared_schedule schedule_rows(const gpu& on, const problem& work, const normaliz
                               const one_pass_code& code, std::string* explanation) {
   return remembered(on, work, code.rows, explanation != nullptr, [&](const device_facts& device) {
     const vector_problem seen(work, counts, code.row_kernels.width);
-    for (const auto& [kernel, kernels] : {std::pair{code.rows, code.row_kernels}, {code.ragged_rows, code.ragged_kernels}}) {
+    for (const auto& [kernel, kernels] :
+         {std::pair{code.rows, code.row_kernels}, {code.ragged_rows, code.ragged_kernels}}) {
       if (kernel == nullptr || !has_rows(seen.work(), counts, kernels)) continue;
       const std::optional<planned_rows> planned =
           plan_rows(seen.work(), counts, as_loaded(kernels, on, work.op, kernel), device, counter_for(work, kernel));
@@ -127,23 +128,23 @@ shared_schedule schedule_resident(const gpu& on, const problem& work, const norm
                                   const one_pass_code& code, std::string* explanation) {
   const bool is_forced = plan_override::current() != nullptr;
   const void* const first = code.lengthwise != nullptr ? code.lengthwise : code.boxes;
-  return remembered(on, work, first, explanation != nullptr || is_forced || box_override::current() != nullptr
-  , [&](const device_facts& device) {
-    std::optional<planned_slabs> slabs;
-    if (code.lengthwise != nullptr) {
-      resident_kernels kernels = code.kernels;
-      kernels.architecture = facts_for(code.lengthwise, work.op).architecture;
-      slabs = plan_slabs(vector_problem(work, counts, kernels.width).work(), counts, kernels, device,
-                         options_of(on).independent_blocks);
-    }
-    if (code.boxes != nullptr && !is_forced && (!slabs || slabs->may_lose_to_boxes()    )) {
-      const std::optional<planned_boxes> boxes =
-          plan_boxes(work, counts, as_loaded(code.boxed, on, work.op, code.boxes), device,
-                     counter_for(work, code.boxes), slabs ? slabs->time : 0);
-      if (boxes) return in_boxes(work, counts, code, *boxes, explanation);
-    }
-    return slabs ? in_slabs(work, code, *slabs, explanation) : schedule{};
-  });
+  return remembered(on, work, first, explanation != nullptr || is_forced || box_override::current() != nullptr,
+                    [&](const device_facts& device) {
+                      std::optional<planned_slabs> slabs;
+                      if (code.lengthwise != nullptr) {
+                        resident_kernels kernels = code.kernels;
+                        kernels.architecture = facts_for(code.lengthwise, work.op).architecture;
+                        slabs = plan_slabs(vector_problem(work, counts, kernels.width).work(), counts, kernels, device,
+                                           options_of(on).independent_blocks);
+                      }
+                      if (code.boxes != nullptr && !is_forced && (!slabs || slabs->may_lose_to_boxes())) {
+                        const std::optional<planned_boxes> boxes =
+                            plan_boxes(work, counts, as_loaded(code.boxed, on, work.op, code.boxes), device,
+                                       counter_for(work, code.boxes), slabs ? slabs->time : 0);
+                        if (boxes) return in_boxes(work, counts, code, *boxes, explanation);
+                      }
+                      return slabs ? in_slabs(work, code, *slabs, explanation) : schedule{};
+                    });
 }
 
 }  // namespace weft::detail

@@ -13,6 +13,6 @@ shared_schedule schedule_rows(const gpu& on, const problem& work, const normaliz
 
 /// In slabs or in boxes.
 shared_schedule schedule_resident(const gpu& on, const problem& work, const normalize_counts& counts,
-                               const one_pass_code& code, std::string* explanation);
+                                  const one_pass_code& code, std::string* explanation);
 
 }  // namespace weft::detail

@@ -33,7 +33,9 @@ GPU_TEST("a plan names the operand that keeps a map or a reduction off the fast 
   check_cause(adding(wide.view().slice(1, 0, 1024, 2)), "input 1 has a stride of 2");
   check_cause(adding(wide.view().slice(1, 1, 513)), "input 1 is not aligned as output is");
 
-  const auto summing = [&](const weft::view<float>& x) { return weft::explain_reduce(on, sums.view(), weft::sum{}, {1}, x); };
+  const auto summing = [&](const weft::view<float>& x) {
+    return weft::explain_reduce(on, sums.view(), weft::sum{}, {1}, x);
+  };
   check_cause(summing(a.view()), "");
   check_cause(summing(a.view().transpose(0, 1)), "");
   check_cause(summing(wide.view().slice(1, 1, 513)), "input 0 begins 4 bytes after a multiple of 16");

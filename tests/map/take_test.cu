@@ -79,7 +79,8 @@ TEST_ON_BOTH("rows are taken at every length and alignment, by a map and by a re
   for (const std::int64_t width : {1, 7, 8, 20, 64, 100, 197, 264, 1000}) {
     for (const std::int64_t skip : {0, 1, 4}) {
       const std::int64_t tokens = pick(random, 1, 300'000 / width / (skip + 1)), pitch = width + skip;
-      const values entries = random_integers(random, 9 * width, -4, 4), indices = random_integers(random, tokens, -1, 9);
+      const values entries = random_integers(random, 9 * width, -4, 4),
+                   indices = random_integers(random, tokens, -1, 9);
       const tensor<__half> table(on, placement{{9, width}, {pitch, 1}, skip, 9 * pitch + skip}, entries);
       const tensor<int> ids(on, {tokens, 1}, indices);
       const tensor<__half> y(on, dims{tokens, width});
@@ -91,7 +92,8 @@ TEST_ON_BOTH("rows are taken at every length and alignment, by a map and by a re
       weft::reduce(on, along.view(), weft::sum{}, {1}, rows);
       const values expected = rows_of(entries, width, indices);
       values columns(width), totals(tokens);
-      for (std::size_t i = 0; i < expected.size(); ++i) columns[i % width] += expected[i], totals[i / width] += expected[i];
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        columns[i % width] += expected[i], totals[i / width] += expected[i];
       check_equal(y.read(), expected);
       check_equal(down.read(), columns);
       check_equal(along.read(), totals);
@@ -112,7 +114,8 @@ TEST_ON_BOTH("a normalize takes from a table for each group and for each element
   for (const dims& shape : {dims{50, 256}, dims{33, 197}, dims{3, 70'001}}) {
     for (const placement& place : {row_major(shape), channels_last({1, shape[0], shape[1]})}) {
       const std::int64_t rows = shape[0], width = shape[1];
-      const values x = random_integers(random, rows * width, -99, 99), entries = random_integers(random, 4 * width, -9, 9);
+      const values x = random_integers(random, rows * width, -99, 99),
+                   entries = random_integers(random, 4 * width, -9, 9);
       const values labels = random_integers(random, rows, -1, width), kinds = random_integers(random, rows, 0, 4);
       const tensor<float> data(on, place, x), table(on, {4, width}, entries), y(on, place), margins(on, dims{rows});
       const tensor<int> label_ids(on, {rows, 1}, labels), kind_ids(on, {rows, 1}, kinds);

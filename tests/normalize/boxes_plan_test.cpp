@@ -71,7 +71,8 @@ struct box_walker {
     });
     walk(0, place, [&](const box_point& point, const box_point& item) {
       const unsigned part = item.times(plan.part_strides);
-      if (plan.parts_offset + (part + 1) * place_bytes(state_bytes) > plan.block_states_offset) FAIL("no room for a state");
+      if (plan.parts_offset + (part + 1) * place_bytes(state_bytes) > plan.block_states_offset)
+        FAIL("no room for a state");
       summed.emplace_back(at(place_of(input, 0, point)), group_at(part / plan.parts));
     });
     walk(1, place, [&](const box_point& point, const box_point& item) {
@@ -106,9 +107,10 @@ HOST_TEST("a plan for boxes fits its GPU, and takes each element once, to its ow
     const machine& on = any_machine(random);
     const bound_normalize call(in, axes, has_total ? std::optional(total) : std::nullopt, out);
     constexpr int input_bytes[] = {2};
-    const box_kernels kernels{input_bytes, state_bytes, 0, coefficient_bytes, has_total ? cell_size : 0, 0, on.architecture, 56};
-    const auto planned = plan_boxes(call.work, call.counts, kernels, on.facts,
-                                    [](const team_launch& of) { return 120 / of.team; }, 1e15);
+    const box_kernels kernels{input_bytes, state_bytes,     0, coefficient_bytes, has_total ? cell_size : 0,
+                              0,           on.architecture, 56};
+    const auto planned = plan_boxes(
+        call.work, call.counts, kernels, on.facts, [](const team_launch& of) { return 120 / of.team; }, 1e15);
     if (!planned) continue;
     const std::string text = explain(call.work, *planned) + (planned->plan.gathers_cells ? "gathers" : "");
     plans += text;

@@ -69,7 +69,8 @@ std::string check_call(const weft::gpu& on, generator& random, const call& one) 
   const auto group = positions_in(shape, kept), channel = positions_in(shape, one.weights);
   const auto in_mask = positions_in(shape, masked);
   values of_groups(offset.size()), elements = x, sums(weight.size());
-  for (std::size_t i = 0; i < x.size(); ++i) of_groups[group[i]] += hidden[in_mask[i]] != 0 ? 0 : x[i] * weight[channel[i]];
+  for (std::size_t i = 0; i < x.size(); ++i)
+    of_groups[group[i]] += hidden[in_mask[i]] != 0 ? 0 : x[i] * weight[channel[i]];
   for (std::size_t i = 0; i < x.size(); ++i) {
     const auto place = static_cast<std::int64_t>(i) % shape[shape.size() - 1];
     elements[i] += hidden[in_mask[i]] != 0 ? more[i] : static_cast<double>(place % 7);
@@ -96,7 +97,9 @@ std::string check_call(const weft::gpu& on, generator& random, const call& one) 
   return plan;
 }
 
-call alike(const placement& place, const dims& axes, const dims& weights) { return {place, place, place, axes, weights}; }
+call alike(const placement& place, const dims& axes, const dims& weights) {
+  return {place, place, place, axes, weights};
+}
 
 /// The second half of axis 1.
 placement second_half(placement place) {
@@ -156,7 +159,7 @@ GPU_TEST("boxes are right in random layouts") {
     const dims shape = random_shape(random, 1, round % 10 == 0 ? 400'000 : 30'000);
     if (size_of(shape) == 0) continue;
     const auto somewhere = [&] { return round % 3 == 0 ? row_major(shape) : random_placement(random, shape); };
-    const call one{random_placement(random, shape),   somewhere(), somewhere(), random_axes(random, shape.size()),
+    const call one{random_placement(random, shape), somewhere(),   somewhere(), random_axes(random, shape.size()),
                    random_broadcast(random, shape), round % 4 == 0};
     plans += check_call(round % 5 == 0 ? weft::gpu{}.with_limits({6, 1, 1}) : weft::gpu{}, random, one);
   }
@@ -190,7 +193,8 @@ TEST_ON_BOTH("a plain view of weights, of any width, leaves a normalize its one 
     for (std::size_t i = 0; i < x.size(); ++i) expected[i] = (x[i] - 2) * weight[channel[i]];
     check_equal(data.read(), expected);
   };
-  for (const placement& place : {row_major({40, 8, 48, 48}), row_major({90, 8, 75, 75}), channels_last({20, 8, 48, 48})}) {
+  for (const placement& place :
+       {row_major({40, 8, 48, 48}), row_major({90, 8, 75, 75}), channels_last({20, 8, 48, 48})}) {
     check_with.template operator()<__half>(place, {8, 1, 1});
     check_with.template operator()<float>(place, {8, 1, 1});
   }

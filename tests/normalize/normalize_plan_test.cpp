@@ -68,7 +68,8 @@ struct slab_walker {
     for (int i = 0; i < share.vectors; ++i)
       take(plan.vector_at(share.first + i * plan.stride, half_width / across, phase), half_width);
     const fringe_share fringe = plan.fringe_of(share.lane);
-    for (int number = fringe.first; plan.fringe > 0 && number < fringe.end; number += plan.stride) take(plan.fringe_at(number, phase), 1);
+    for (int number = fringe.first; plan.fringe > 0 && number < fringe.end; number += plan.stride)
+      take(plan.fringe_at(number, phase), 1);
   }
 
   void walk_grid() {
@@ -157,7 +158,8 @@ HOST_TEST("group norm's elements each reach the total of their channel, in one p
   generator random(32);
   std::string plans;
   for (int round = 0; round < 200; ++round) {
-    const dims shape{pick(random, 1, 5), 4 * pick(random, 1, 3), pick(random, 1, 30), round % 4 == 1 ? pick(random, 15, 200) : 8 * pick(random, 1, 20)};
+    const dims shape{pick(random, 1, 5), 4 * pick(random, 1, 3), pick(random, 1, 30),
+                     round % 4 == 1 ? pick(random, 15, 200) : 8 * pick(random, 1, 20)};
     const std::int64_t channels = shape[1] * shape[2];
     placement place = row_major(shape);
     if (round % 2 == 0) place.strides = {channels * shape[3], shape[2], 1, channels};

@@ -95,8 +95,9 @@ HOST_TEST("a plan for ragged rows keeps each thread to aligned vectors, and to t
     const placement place{shape, {shape[1] * pitch + round % 2, pitch, 1}, pick(random, 0, 7)};
     const machine& on = any_machine(random);
     const bound_normalize call(place, {2}, dims{shape[2]});
-    const auto planned = plan_rows(call.work, call.counts, {half_width, 2, 1, state_bytes, cell_size, on.architecture, 96, true},
-                                   on.facts, [](const team_launch& /*of*/) { return 0; });
+    const auto planned =
+        plan_rows(call.work, call.counts, {half_width, 2, 1, state_bytes, cell_size, on.architecture, 96, true},
+                  on.facts, [](const team_launch& /*of*/) { return 0; });
     if (!planned || !planned->merging) continue;
     INFO(explain(call.work, *planned), shown(place.strides));
     const rows_plan& plan = planned->plan;
@@ -108,7 +109,8 @@ HOST_TEST("a plan for ragged rows keeps each thread to aligned vectors, and to t
       const std::uint64_t start = out.at(plan.rows.at(team / plan.parts * plan.segment));
       for (int thread = 0; std::cmp_less(thread, planned->launch.config.block.x); ++thread) {
         const int first = team % plan.parts * plan.slots + thread / plan.lanes.value;
-        const unsigned phase = static_cast<unsigned>(start) / 2 + first * plan.row_phase, lane = thread % plan.lanes.value;
+        const unsigned phase = static_cast<unsigned>(start) / 2 + first * plan.row_phase,
+                       lane = thread % plan.lanes.value;
         const row_share share = plan.ragged_share_of(phase, lane, half_width);
         for (int row = first; row < plan.segment; row += plan.parts * plan.slots) {
           const std::uint64_t origin = start + row * out.across[0];
@@ -118,7 +120,8 @@ HOST_TEST("a plan for ragged rows keeps each thread to aligned vectors, and to t
             walked.emplace_back(origin + 2UL * column, total_of.at(team * plan.length + column));
           };
           if ((origin + 2UL * share.first) % tuning::vector_bytes != 0) FAIL("a vector is misaligned");
-          for (int i = 0; i < 2 * half_width && share.has(i / half_width); ++i) take(share.at(i / half_width) + i % half_width, i);
+          for (int i = 0; i < 2 * half_width && share.has(i / half_width); ++i)
+            take(share.at(i / half_width) + i % half_width, i);
           for (int j = 0; j < fringe_places; ++j) {
             if (share.has_fringe(j)) take(share.fringe[j], 2 * half_width + j);
           }

@@ -47,7 +47,8 @@ void in_a_map(trial& t) {
   values sums = lookup.taken;
   for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += x.data[i];
   const auto y = t.output("y", dtype::float16, shape, {sums}, x).as<__half>();
-  t.calls([y, x = x.view.as<__half>(), rows = weft::take(lookup.table, lookup.axis, lookup.indices)](const auto& on, purpose aim) {
+  t.calls([y, x = x.view.as<__half>(), rows = weft::take(lookup.table, lookup.axis, lookup.indices)](const auto& on,
+                                                                                                     purpose aim) {
     if (aim == purpose::run) weft::map(on, y, weft::plus{}, rows, x);
     return std::size_t{0};
   });

@@ -20,8 +20,8 @@ trial::trial(std::uint64_t seed, bool on_gpu)
     : random(seed),
       description("seed " + std::to_string(seed)),
       where_(on_gpu ? residence::thread_stream : residence::host) {
-  one_of({any_map, any_map, any_lookup, any_list_op, any_reduction, any_built_in_reducer, any_batch_norm, any_batch_norm, any_sample_norm,
-          any_sample_norm})(*this);
+  one_of({any_map, any_map, any_lookup, any_list_op, any_reduction, any_built_in_reducer, any_batch_norm,
+          any_batch_norm, any_sample_norm, any_sample_norm})(*this);
 }
 
 dims trial::choose_shape(std::int64_t least_rank, std::int64_t most_rank, bool may_be_empty) {

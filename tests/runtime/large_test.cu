@@ -45,7 +45,9 @@ struct backwards {
 /// The pattern of a matrix with its rows in reverse.
 struct upside_down {
   std::int64_t rows, columns;
-  __device__ float operator()(std::int64_t i) const { return pattern{}((rows - 1 - i / columns) * columns + i % columns); }
+  __device__ float operator()(std::int64_t i) const {
+    return pattern{}((rows - 1 - i / columns) * columns + i % columns);
+  }
 };
 
 struct add_one_and_pass {

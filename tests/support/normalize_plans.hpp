@@ -22,10 +22,11 @@ struct bound_normalize {
   weft::detail::problem work{};
 
   bound_normalize(const placement& place, const weft::dims& axes, const std::optional<weft::dims>& total = {},
- const std::optional<placement>& out = {})
+                  const std::optional<placement>& out = {})
       : counts{1, 0, 1, 1, 0, total ? 1U : 0U} {
-    const auto erased = erase_all(weft::outs(imagined(row_major(reduced_shape(place.shape, axes))), imagined(out.value_or(place))),
-                                  imagined(place), imagined(row_major(total.value_or(weft::dims{}))));
+    const auto erased =
+        erase_all(weft::outs(imagined(row_major(reduced_shape(place.shape, axes))), imagined(out.value_or(place))),
+                  imagined(place), imagined(row_major(total.value_or(weft::dims{}))));
     operands.assign(erased.begin(), erased.end() - (total ? 0 : 1));
     const weft::detail::total_facts facts{1, false, false};
     work = bind_normalize("normalize", operands, {counts, axes, false, {&facts, counts.totals}});

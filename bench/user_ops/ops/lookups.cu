@@ -30,7 +30,9 @@ struct rotate {
   struct result {
     float a, b;
   };
-  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const { return {a * c - b * s, b * c + a * s}; }
+  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const {
+    return {a * c - b * s, b * c + a * s};
+  }
 };
 
 job rope(i64 tokens) {
@@ -59,16 +61,24 @@ job rope(i64 tokens) {
   return {run, check};
 }
 
+struct row_terms {
+  float peak, share;
+};
+
 struct row_loss {
   struct result {
-    float log_total, loss;
+    row_terms terms;
+    float loss;
   };
-  WEFT_HOST_DEVICE result operator()(float log_total, float of_label) const { return {log_total, log_total - of_label}; }
+  WEFT_HOST_DEVICE result operator()(auto found, float of_label) const {
+    const float total = found.total;
+    return {{found.peak, 1 / total}, found.peak - of_label + std::log(total)};
+  }
 };
 
 struct logit_gradient {
-  WEFT_HOST_DEVICE float operator()(float log_total, float x, int label, i64 place) const {
-    return expf(x - log_total) - (place == label ? 1.0F : 0.0F);
+  WEFT_HOST_DEVICE float operator()(row_terms row, float x, int label, i64 place) const {
+    return expf(x - row.peak) * row.share - (place == label ? 1.0F : 0.0F);
   }
 };
 
@@ -78,7 +88,7 @@ job cross_entropy(i64 rows, i64 classes) {
   const auto labels = tensor<int>({rows, 1}, 0, static_cast<double>(classes - 1));
   const auto loss = tensor<float>({rows});
   const auto run = [=] {
-    weft::normalize(on, gradient, weft::summarize(weft::logsumexp{}, {1}, logits),
+    weft::normalize(on, gradient, weft::summarize(weft::softmax_terms{}, {1}, logits),
                     weft::per_group(weft::outs(loss), row_loss{}, weft::take(logits, 1, labels)),
                     weft::per_element(logit_gradient{}, labels, weft::index(1)));
   };
@@ -109,9 +119,11 @@ cases list_cases() {
   list.checked.push_back({"take_cross_entropy", [] { return cross_entropy(9, 50257); }});
   for (const i64 width : {768, 4096}) {
     const i64 count = tokens * 4096 / width;
-    list.timed.push_back({with_shape("take_embedding", {count, width}), count * width * 4, [=] { return embedding(count, 8 * count, width); }});
+    list.timed.push_back({with_shape("take_embedding", {count, width}), count * width * 4,
+                          [=] { return embedding(count, 8 * count, width); }});
   }
-  list.timed.push_back({with_shape("take_rope", {tokens, 40, 128}), tokens * (40 * 128 * 4 + 512), [] { return rope(tokens); }});
+  list.timed.push_back(
+      {with_shape("take_rope", {tokens, 40, 128}), tokens * (40 * 128 * 4 + 512), [] { return rope(tokens); }});
   for (const weft::dims& shape : {weft::dims{2048, 131072}, {4096, 50257}}) {
     list.timed.push_back({with_shape("take_cross_entropy", shape), shape[0] * shape[1] * 4,
                           [=] { return cross_entropy(shape[0], shape[1]); }});

@@ -109,7 +109,8 @@ class map_planner {
     if (bodies[0].extent < tuning::least_ragged_vectors * width) return false;
 
     for (std::size_t i = 0; i < operands_.size(); ++i)
-      operands_[i].mode = operands_[i].map.step == 0 ? access::splat : (keeps_phase(i) ? access::vector : access::gather);
+      operands_[i].mode =
+          operands_[i].map.step == 0 ? access::splat : (keeps_phase(i) ? access::vector : access::gather);
     const std::int64_t outermost = axes_.size() > 1 ? axes_[axes_.size() - 1].stride(lead()) : 0;
     if (!outputs_have_vectors()) return false;
     // Shallower batches leave a block fewer fringes, and need not agree on their alignment.
@@ -139,7 +140,8 @@ class map_planner {
   /// Whether the elements of each of its vectors are. Where a row's `body` is not the whole, no vector crosses rows.
   [[nodiscard]] bool is_adjacent(std::size_t i, std::int64_t body) const {
     const stride_map& map = operands_[i].map;
-    const bool crosses = body == plan_.bands.body && map.first != map.last && run_length(plan_.space, map) % plan_.width != 0;
+    const bool crosses =
+        body == plan_.bands.body && map.first != map.last && run_length(plan_.space, map) % plan_.width != 0;
     return !crosses && std::cmp_equal(map.step, work_.operands[i].element_size);
   }
 
@@ -165,7 +167,8 @@ class map_planner {
     }
     compare_views();
     const auto step = static_cast<std::uint64_t>(plan_.width * lead().element_size);
-    const bool keeps_alignment = depth == 1 || plan_.bands.pitch >= plan_.bands.body || operands_[0].advance % step == 0;
+    const bool keeps_alignment =
+        depth == 1 || plan_.bands.pitch >= plan_.bands.body || operands_[0].advance % step == 0;
     return (keeps_alignment || body == plan_.bands.body) && plan_.block_leftovers <= tuning::map_block;
   }
 

@@ -80,7 +80,8 @@ box_layout::box_layout(const box_shape& shape, const operand& of, int size)
   }
   run_bytes_ = of.element_size;
   offset_bits_ = address_of(of) | static_cast<std::uint64_t>(shape.member_stride(of));
-  for (const loop_axis& axis : shape.boxes) offset_bits_ |= static_cast<std::uint64_t>(axis.stride(of) * of.element_size);
+  for (const loop_axis& axis : shape.boxes)
+    offset_bits_ |= static_cast<std::uint64_t>(axis.stride(of) * of.element_size);
 
   // Aligned rows of a cache line or more stay runs of their own, so that they can be spread over the banks.
   std::size_t adjacent = 0;
@@ -98,7 +99,7 @@ box_layout::box_layout(const box_shape& shape, const operand& of, int size)
   }
   for (std::size_t d = adjacent; d < order_.size(); ++d) offset_bits_ |= static_cast<std::uint64_t>(global_[order_[d]]);
   offset_bits_ |= static_cast<std::uint64_t>(run_bytes_);
-  of.kind == operand_kind::tensor && adjacent > 0 && run_.usual >= chunk_size ? lay_out_chunks() : lay_out_elements();
+  of.kind == operand_kind::tensor&& adjacent > 0 && run_.usual >= chunk_size ? lay_out_chunks() : lay_out_elements();
   bytes_ = ceil_div(bytes_, chunk_size) * chunk_size;
 }
 

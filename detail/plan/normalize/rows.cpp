@@ -85,8 +85,7 @@ class row_planner : row_layouts {
     plan_.length = static_cast<unsigned>(shape_.steps[0].extent);
     if (!share_out_a_row()) return {};
     if (in_segments_ && !share_out_segments(clusters_at_once)) return {};
-    const std::int64_t teams =
-        in_segments_ ? rows() / plan_.segment * plan_.parts : ceil_div(rows(), plan_.slots);
+    const std::int64_t teams = in_segments_ ? rows() / plan_.segment * plan_.parts : ceil_div(rows(), plan_.slots);
     if (teams > device_.grid.x >> plan_.team_bits) return {};
     plan_.rows = short_space_of(shape_.columns);
     plan_.keeps_cells = totals_.exist();
@@ -122,7 +121,8 @@ class row_planner : row_layouts {
     const int most_team = kernels_.architecture >= 90 && !kernels_.ragged ? tuning::portable_cluster : 1;
     if (vectors() > std::int64_t{most_team} * tuning::max_row_threads * kernels_.vectors) return false;
     // Small blocks take turns at memory better. With totals, each further team would leave a row of cells.
-    const bool fills_an_sm = !in_segments_ && 2 * kernels_.registers * tuning::max_row_threads > device_.registers_per_sm;
+    const bool fills_an_sm =
+        !in_segments_ && 2 * kernels_.registers * tuning::max_row_threads > device_.registers_per_sm;
     const std::int64_t least_team = ceil_div(threads, tuning::max_row_threads / (fills_an_sm ? 2 : 1));
     const bool spreads = least_team > 1 && kernels_.cell_bytes == 0;
     const int team = spreads ? most_team : lanes_on(std::min<std::int64_t>(least_team, most_team));
@@ -145,7 +145,8 @@ class row_planner : row_layouts {
   bool share_out_segments(const cluster_counter& clusters_at_once) {
     const auto length_as_segment = [&](const loop_axis& axis) {
       const auto has_moving_vectors = [&](const operand& one) {
-        const bool is_held = one.kind == operand_kind::tensor ? access_to(one) == access::gather : access_to(one) != access::splat;
+        const bool is_held =
+            one.kind == operand_kind::tensor ? access_to(one) == access::gather : access_to(one) != access::splat;
         return one.in_memory() && is_held && axis.stride(one) != 0;
       };
       return totals_.vary_along(axis) || std::ranges::any_of(elements(), has_moving_vectors) ? 0 : axis.extent;
@@ -191,7 +192,9 @@ class row_planner : row_layouts {
     plan_.parts = static_cast<int>(
         std::max(parts, ceil_div(turns, std::int64_t{tuning::rows_per_merge} * tuning::max_resident_merges)));
     if (kernels_.ragged && plan_.parts < turns) {  // A thread's next row must have the phase of its last.
-      const int period = kernels_.width / std::gcd(kernels_.width, static_cast<int>(plan_.row_phase % tuning::vector_bytes) * plan_.slots);
+      const int period =
+          kernels_.width /
+          std::gcd(kernels_.width, static_cast<int>(plan_.row_phase % tuning::vector_bytes) * plan_.slots);
       plan_.parts = static_cast<int>(std::min<std::int64_t>(std::max(plan_.parts / period, 1) * period, turns));
     }
     plan_.by_parts = short_divisor(divisor_of(plan_.parts));
@@ -216,10 +219,11 @@ class row_planner : row_layouts {
 
   bool lay_out_shared(int stages) {
     plan_.stages = stages;
-    plan_.sums_pitch =
-        static_cast<unsigned>(threads() + std::max(tuning::line_bytes / std::max(kernels_.cell_bytes, 1) / kernels_.width, 1));
-    plan_.sums_offset = plan_.ring_offset + static_cast<unsigned>(threads() * stages * kernels_.views *
-                                                                  (kernels_.vectors + int{kernels_.ragged}) * tuning::vector_bytes);
+    plan_.sums_pitch = static_cast<unsigned>(
+        threads() + std::max(tuning::line_bytes / std::max(kernels_.cell_bytes, 1) / kernels_.width, 1));
+    plan_.sums_offset =
+        plan_.ring_offset + static_cast<unsigned>(threads() * stages * kernels_.views *
+                                                  (kernels_.vectors + int{kernels_.ragged}) * tuning::vector_bytes);
     return std::cmp_less_equal(launch_of(1).shared_bytes, device_.shared_bytes_per_block);
   }
 

@@ -109,8 +109,8 @@ class planner {
   }
 
   [[nodiscard]] bool every_view(const table& shape, const auto& holds) const {
-    return std::ranges::all_of(elements(),
-                               [&](const operand& one) { return !one.streams() || is_splat(shape, one) || holds(one); });
+    return std::ranges::all_of(
+        elements(), [&](const operand& one) { return !one.streams() || is_splat(shape, one) || holds(one); });
   }
 
   [[nodiscard]] bool has_whole_vectors(const table& shape) const {

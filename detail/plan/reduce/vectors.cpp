@@ -21,7 +21,8 @@ int width_for(const table& shape, const reduce_kernels& kernels) {
 bool has_vectors(const table& shape, const operand& lead, const reduce_kernels& kernels) {
   const int width = width_for(shape, kernels);
   const bool whole = shape.crosswise ? shape.columns.elements() % width == 0 : shape.steps.elements() >= width;
-  return width > 1 && whole && (lead.in_memory() || lead.kind == operand_kind::taken) && access_in(shape, lead, width, 0) == access::vector;
+  return width > 1 && whole && (lead.in_memory() || lead.kind == operand_kind::taken) &&
+         access_in(shape, lead, width, 0) == access::vector;
 }
 
 /// Three channels become whole vectors if a few rows count as one. Planes of 7 x 7 do if a row is all the planes.

@@ -19,14 +19,18 @@ struct hide {
 };
 
 struct masked_softmax {
-  WEFT_HOST_DEVICE float operator()(auto terms, float x, bool hidden) const { return hidden ? 0 : expf(x - terms.peak) / terms.total; }
+  WEFT_HOST_DEVICE float operator()(auto terms, float x, bool hidden) const {
+    return hidden ? 0 : expf(x - terms.peak) / terms.total;
+  }
 };
 
 struct rotation {
   struct result {
     float a, b;
   };
-  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const { return {a * c - b * s, b * c + a * s}; }
+  WEFT_HOST_DEVICE result operator()(float a, float b, float c, float s) const {
+    return {a * c - b * s, b * c + a * s};
+  }
 };
 
 struct stencil {
@@ -39,8 +43,8 @@ struct embedding {
   WEFT_HOST_DEVICE float operator()(float x) const { return x; }
 };
 
-void instantiate_as_users_would(const weft::view<__half>& x, const weft::view<float>& wide, const weft::view<bool>& mask,
-                                const weft::view<int>& ids) {
+void instantiate_as_users_would(const weft::view<__half>& x, const weft::view<float>& wide,
+                                const weft::view<bool>& mask, const weft::view<int>& ids) {
   weft::normalize(weft::gpu{}, x, weft::summarize(weft::mapped(hide{}, weft::softmax_terms{}), {1}, x, mask),
                   weft::per_element(masked_softmax{}));
   weft::map(weft::gpu{}, weft::outs(x, x), rotation{}, x, x, wide, wide);

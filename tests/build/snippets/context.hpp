@@ -34,8 +34,8 @@ struct quantize {
   WEFT_HOST_DEVICE two_floats operator()(float value, float by) const { return {value * by, value}; }
 };
 extern cudaStream_t s;
-extern weft::view<float> a, b, da, db, x, y, dy, dx, bias, low, high, nchw_float, total, mean, var, out, grad_scale, amax,
-    scale, table;
+extern weft::view<float> a, b, da, db, x, y, dy, dx, bias, low, high, nchw_float, total, mean, var, out, grad_scale,
+    amax, scale, table;
 extern weft::view<int> ids;
 extern weft::view<__half> nhwc_half;
 extern weft::view<__nv_fp8_e4m3> q;

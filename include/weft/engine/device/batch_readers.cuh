@@ -125,7 +125,8 @@ class batch_source<streamed<T>, Width, Depth> {
   /// In the place of `prefetch`, where the mode is known to be `vector`, or with `Shifts` that or `shifted`. The views
   /// pass `offset` on to each other, and it is the batch's distance from their first element.
   template <bool Shifts>
-  __device__ __forceinline__ void prefetch_adjacent(const lengthwise_path& path, const batch& vectors, std::uint64_t& offset) {
+  __device__ __forceinline__ void prefetch_adjacent(const lengthwise_path& path, const batch& vectors,
+                                                    std::uint64_t& offset) {
     if (!path.operand.follows) offset = lengthwise_path{path.space, path.operand, 0}.start_of(vectors);
     std::uint64_t address = path.origin + offset;
     if (Shifts && path.operand.mode == access::shifted) {
@@ -144,18 +145,21 @@ class batch_source<streamed<T>, Width, Depth> {
   __device__ __forceinline__ void shift() { shift_down(held_); }
 
  private:
-  __device__ __forceinline__ void load_vectors(const operand_plan& operand, const batch& vectors, std::uint64_t address) {
+  __device__ __forceinline__ void load_vectors(const operand_plan& operand, const batch& vectors,
+                                               std::uint64_t address) {
 #pragma unroll
     for (int k = 0; k < Depth; ++k, address += operand.advance) {
       if (vectors.has(k)) held_[k].load_whole({}, address);
     }
   }
 
-  __device__ static bool prefetch_paired(const lengthwise_path& /*path*/, const batch& /*vectors*/, std::uint64_t /*address*/) {
+  __device__ static bool prefetch_paired(const lengthwise_path& /*path*/, const batch& /*vectors*/,
+                                         std::uint64_t /*address*/) {
     return false;
   }
 
-  __device__ __forceinline__ bool prefetch_paired(const pairing_path& path, const batch& vectors, std::uint64_t address) {
+  __device__ __forceinline__ bool prefetch_paired(const pairing_path& path, const batch& vectors,
+                                                  std::uint64_t address) {
     if (!is_paired(path.operand.mode)) return false;
     const bool odd = path.operand.mode == access::odd;
     address -= odd ? sizeof(T) : 0;

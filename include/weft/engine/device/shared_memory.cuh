@@ -95,7 +95,8 @@ __device__ __forceinline__ void start_copy(unsigned to, std::uint64_t from) {
 /// The same for a chunk of which only the first `bytes` may be read. If there are any, the others are spoilt.
 __device__ __forceinline__ void start_partial_copy(unsigned to, std::uint64_t from, int bytes) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{.reg .pred p; setp.gt.s32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16, %2;}" ::"r"(to), "l"(from), "r"(bytes));
+  asm volatile("{.reg .pred p; setp.gt.s32 p, %2, 0; @p cp.async.cg.shared.global [%0], [%1], 16, %2;}" ::"r"(to),
+               "l"(from), "r"(bytes));
 #else
   if (bytes == tuning::vector_bytes) return start_copy(to, from);
   for (unsigned i = 0; static_cast<int>(i) < bytes; ++i) store_shared(to + i, load<pack<std::uint8_t>>(from + i));
@@ -128,8 +129,9 @@ template <class T>
 __device__ __forceinline__ void start_element_copy(unsigned to, std::uint64_t from) {
   const unsigned within = sizeof(T) < 4 ? static_cast<unsigned>(from) % 4 : 0;
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to), "l"(sizeof(T) < 4 ? from & ~std::uint64_t{3} : from),
-               "n"(sizeof(T) < 4 ? 4 : sizeof(T)), "r"(within + static_cast<unsigned>(sizeof(T))));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(to),
+               "l"(sizeof(T) < 4 ? from & ~std::uint64_t{3} : from), "n"(sizeof(T) < 4 ? 4 : sizeof(T)),
+               "r"(within + static_cast<unsigned>(sizeof(T))));
 #else
   store_shared(to + within, load<pack<T>>(from));
 #endif

@@ -19,8 +19,9 @@ class gpu_map;
 template <class... Outputs, class F, class... Inputs>
 class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
   using outputs = output_list<Outputs...>;
-  static constexpr int width = tuning::vector_width({int{sizeof(typename Outputs::element)}...}, {(Inputs::view_bytes > 0 ? Inputs::view_bytes : Inputs::prefetched_bytes)...},
-                                                    {Inputs::element_bytes...});
+  static constexpr int width = tuning::vector_width(
+      {int{sizeof(typename Outputs::element)}...},
+      {(Inputs::view_bytes > 0 ? Inputs::view_bytes : Inputs::prefetched_bytes)...}, {Inputs::element_bytes...});
   static constexpr int bytes = (Inputs::prefetched_bytes + ... + 0);
   static constexpr int wide_depth = tuning::map_depth(width, bytes);
   static constexpr int narrow_depth = tuning::map_depth(1, bytes);
@@ -41,11 +42,12 @@ class gpu_map<output_list<Outputs...>, F, input_list<Inputs...>> {
 
   /// For a caller that has another way to take layouts without whole vectors.
   [[nodiscard]] map_code<gpu> wide_code() const {
-    return {{width, wide_depth, narrow_depth, false, slices_for<width, outputs, Inputs...> == map_slices::shifts_and_pairs},
-            erase_kernel(map_kernel<width, wide_depth, outputs, F, Inputs...>),
-            nullptr,
-            nullptr,
-            bytes_of_job(job_)};
+    return {
+        {width, wide_depth, narrow_depth, false, slices_for<width, outputs, Inputs...> == map_slices::shifts_and_pairs},
+        erase_kernel(map_kernel<width, wide_depth, outputs, F, Inputs...>),
+        nullptr,
+        nullptr,
+        bytes_of_job(job_)};
   }
 
   /// It takes any layout, and is for tensors so small that the wait for memory is all that counts.

@@ -17,9 +17,8 @@ namespace weft::detail {
 
 /// An input that takes work to read, and that mostly stays the same along a walk's loop.
 template <class Input>
-inline constexpr bool worth_holding =
-    Input::view_bytes == 0 && !is_constant<typename Input::source_type> &&
-    !is_counted<typename Input::source_type> && !is_bits<typename Input::source_type>;
+inline constexpr bool worth_holding = Input::view_bytes == 0 && !is_constant<typename Input::source_type> &&
+                                      !is_counted<typename Input::source_type> && !is_bits<typename Input::source_type>;
 
 template <int Count, class... Outputs, int Operands, class F, class... Values>
 __device__ __forceinline__ void apply_steps(const tile_operand* operands, cursor<Operands>& place, const F& f,

@@ -21,8 +21,8 @@ enum class map_slices : std::uint8_t { none, shifts, shifts_and_pairs };
 /// Where the code for several modes joins, the compiler may move a vector to other registers, and so wait for it before
 /// it loads the next view. Views that are all adjacent therefore have a branch to themselves.
 template <int Width, map_slices Slices, class... Readers>
-__device__ __forceinline__ void prefetch_inputs([[maybe_unused]] const map_plan& plan, const auto& path, const batch& vectors,
-                                                Readers&... readers) {
+__device__ __forceinline__ void prefetch_inputs([[maybe_unused]] const map_plan& plan, const auto& path,
+                                                const batch& vectors, Readers&... readers) {
   constexpr bool shifts = Slices != map_slices::none;
   [[maybe_unused]] std::uint64_t offset = 0;
   const auto prefetch = [&]<bool Views, bool Adjacent, class Reader>(Reader& one) {
@@ -84,7 +84,9 @@ template <int Width, class... Outputs, class First, class... Rest>
   requires(Width > 1 && First::view_bytes > 0)
 inline constexpr map_slices slices_for<Width, output_list<Outputs...>, First, Rest...> =
     has_like_neighbours<streamed<typename Outputs::element>...> ||
-              has_like_neighbours<typename First::source_type, typename Rest::source_type...> ? map_slices::shifts_and_pairs : map_slices::shifts;
+            has_like_neighbours<typename First::source_type, typename Rest::source_type...>
+        ? map_slices::shifts_and_pairs
+        : map_slices::shifts;
 
 template <int Width, int Depth, class Outputs, class F, class... Inputs>
 __global__ void __launch_bounds__(tuning::map_block)
@@ -109,7 +111,8 @@ __global__ void __launch_bounds__(tuning::map_block)
       if constexpr (Width > 1) {
         const std::int64_t leftover = plan.leftover_of(number, lead);
         if (leftover >= 0)
-          map_batch<1, 1, map_slices::none>(arguments, {leftover}, f, Outputs{}, batch_reader<Inputs, 1, 1>(job.inputs)...);
+          map_batch<1, 1, map_slices::none>(arguments, {leftover}, f, Outputs{},
+                                            batch_reader<Inputs, 1, 1>(job.inputs)...);
       }
     }
   }

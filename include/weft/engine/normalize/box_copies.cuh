@@ -34,7 +34,8 @@ __device__ __forceinline__ void load_each(const box_window& window, const Load& 
 template <class T>
 __device__ __forceinline__ void load_view(const box_window& window) {
   if (window.copy() == box_copy::elements) {
-    return load_each(window, [](std::uint64_t address) { return load<pack<T>>(address); }, [](pack<T> one) { return one; });
+    return load_each(
+        window, [](std::uint64_t address) { return load<pack<T>>(address); }, [](pack<T> one) { return one; });
   }
   window.for_items(threadIdx.x, blockDim.x, [&](run_place place, int left) {
 #pragma unroll 2

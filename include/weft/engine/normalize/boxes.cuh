@@ -92,7 +92,7 @@ class box_block<Job, output_list<Outputs...>, input_list<Summed...>, input_list<
 
   template <class Input, class List>
   __device__ __forceinline__ void fetch_values([[maybe_unused]] const List& inputs, [[maybe_unused]] int list,
-                                              [[maybe_unused]] bool first) const {
+                                               [[maybe_unused]] bool first) const {
     if constexpr (Input::view_bytes == 0 && is_boxed<typename Input::source_type>) {
       if (first || operands_[list + Input::index].moves)
         load_values(window_of(list + Input::index), source_in<Input>(inputs));
@@ -205,10 +205,10 @@ class box_block<Job, output_list<Outputs...>, input_list<Summed...>, input_list<
     pack<typename group_step::values> given{};
     if constexpr (has_group_inputs)
       given = group_inputs::get(base_ + plan_.group_inputs_offset + group * group_inputs::bytes);
-    coefficients::put(base_ + plan_.coefficients_offset + group * coefficients::bytes,
-                      pack<typename Job::coefficients>::of(job_.group.finish(
-                          result_of(job_.reducer, total.get(), plan_.count), given.get(), addresses,
-                          place_.member == 0)));
+    coefficients::put(
+        base_ + plan_.coefficients_offset + group * coefficients::bytes,
+        pack<typename Job::coefficients>::of(job_.group.finish(result_of(job_.reducer, total.get(), plan_.count),
+                                                               given.get(), addresses, place_.member == 0)));
   }
 
   template <class... Readers>
@@ -235,7 +235,8 @@ class box_block<Job, output_list<Outputs...>, input_list<Summed...>, input_list<
   template <class F, class Totals, class... Readers>
   __device__ __forceinline__ void write_all(const F& f, unsigned* targets, Totals& totals, int steps,
                                             Readers&... readers) const {
-    const unsigned strides[] = {plan_.walks[1].pieces * operands_[Job::first_output + Outputs::index].walks[1].third...};
+    const unsigned strides[] = {plan_.walks[1].pieces *
+                                operands_[Job::first_output + Outputs::index].walks[1].third...};
     const auto take = [&](const typename Readers::value&... values) {
       const auto result = f(values...);
       (store_shared(targets[Outputs::index], pack<typename Outputs::element>::of(Outputs::from(result))), ...);

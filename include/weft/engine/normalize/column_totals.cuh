@@ -9,7 +9,8 @@
 
 namespace weft::detail {
 
-/// Those of a `Ragged` row's fringe count as vector `Count`. Every few rows they join those that it has in shared memory, which bounds the rounding error.
+/// Those of a `Ragged` row's fringe count as vector `Count`. Every few rows they join those that it has in shared
+/// memory, which bounds the rounding error.
 template <int Width, int Count, bool Ragged, class Totals>
 class column_totals {
   using state = pack<typename Totals::state>;
@@ -65,7 +66,8 @@ class column_totals {
 #pragma unroll 2
       for (int slot = 0; slot < plan_.slots; ++slot) {
         const row_holder holder = plan_.holder_of(column, phase + slot * plan_.row_phase, Width, Count);
-        total = merged(reducer_, total, table()[holder.element * plan_.sums_pitch + slot * plan_.lanes.value + holder.lane]);
+        total = merged(reducer_, total,
+                       table()[holder.element * plan_.sums_pitch + slot * plan_.lanes.value + holder.lane]);
       }
       store(cells + std::uint64_t{column} * sizeof(state), total);
     }

@@ -67,7 +67,8 @@ class vector_kernels<Job, Width, input_list<Summed...>, input_list<More...>> {
  public:
   static void add_rows(one_pass_code& code) {
     constexpr int count = tuning::row_vectors(Width, views, sizes::cell_bytes);
-    code.row_kernels = rows_kernels{Width, count, views_among<Summed..., More...>, sizes::state_bytes, sizes::cell_bytes};
+    code.row_kernels =
+        rows_kernels{Width, count, views_among<Summed..., More...>, sizes::state_bytes, sizes::cell_bytes};
     if constexpr (!Job::has_totals) {
       code.rows = erase_kernel(normalize_rows_kernel<Width, count, Job>);
     } else if constexpr (copies<Summed..., More...>) {
@@ -108,9 +109,10 @@ class vector_kernels<Job, Width, input_list<Summed...>, input_list<More...>> {
 
 /// What an element of an input takes in a box.
 template <class Input>
-inline constexpr int boxed_bytes =
-    Input::view_bytes > 0 ? Input::view_bytes
-                          : (is_boxed<typename Input::source_type> ? int{sizeof(typename Input::value)} : 0);
+inline constexpr int boxed_bytes = Input::view_bytes > 0
+                                       ? Input::view_bytes
+                                       : (is_boxed<typename Input::source_type> ? int{sizeof(typename Input::value)}
+                                                                                : 0);
 
 template <class Job, class = typename Job::outputs, class = typename Job::summed_inputs,
           class = typename Job::more_inputs>
@@ -128,15 +130,15 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
 
   static constexpr bool takes_position =
       totals::takes_position || (std::is_same_v<typename Summed::source_type, ordinal> || ...);
-  static constexpr bool possible = sizeof...(Outputs) > 0 && views_among<Summed...> > 0 && !takes_position && width > 1 &&
+  static constexpr bool possible = sizeof...(Outputs) > 0 && views_among<Summed...> > 0 && !takes_position &&
+                                   width > 1 &&
                                    tuning::fits_registers(1, sizes::state_bytes, sizes::coefficient_bytes) &&
                                    sizes::cell_bytes <= tuning::max_cell_bytes;
   static constexpr bool has_bits =
       (is_bits<typename Summed::source_type> || ...) || (is_bits<typename More::source_type> || ...);
-  static constexpr bool has_boxes =
-      !has_bits && alignof(typename Job::state) <= tuning::vector_bytes &&
-      ((alignof(typename Summed::value) <= tuning::vector_bytes) && ...) &&
-      ((alignof(typename More::value) <= tuning::vector_bytes) && ...);
+  static constexpr bool has_boxes = !has_bits && alignof(typename Job::state) <= tuning::vector_bytes &&
+                                    ((alignof(typename Summed::value) <= tuning::vector_bytes) && ...) &&
+                                    ((alignof(typename More::value) <= tuning::vector_bytes) && ...);
   static constexpr int input_bytes[] = {boxed_bytes<Summed>..., boxed_bytes<More>...};
 
   static one_pass_code common(const Job& job) {
@@ -159,8 +161,9 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
     if constexpr (possible && sizes::choices == 0 && !has_bits) vectors::add_rows(code), vectors::add_ragged_rows(code);
     if constexpr (possible) vectors::add_slabs(code);
     if constexpr (possible && has_boxes) {
-      code.boxed = box_kernels{input_bytes,       sizes::state_bytes, sizes::group_input_bytes, sizes::coefficient_bytes,
-                               sizes::cell_bytes, sizes::choices};
+      code.boxed =
+          box_kernels{input_bytes,       sizes::state_bytes, sizes::group_input_bytes, sizes::coefficient_bytes,
+                      sizes::cell_bytes, sizes::choices};
       code.boxes = erase_kernel(normalize_boxes_kernel<job_in_one_pass<Job, 1>>);
     }
     return code;

@@ -33,8 +33,8 @@ class resident_block<Crosswise, HasAttic, Width, Job, output_list<Outputs...>, i
   static constexpr int columns = Crosswise ? Width : 1;  // of each thread
   static constexpr int varying_summed = (int{can_vary<Summed>} + ...);
   static constexpr int varying = (varying_summed + ... + int{can_vary<More>});
-  static constexpr bool holds_more =
-      varying_summed > 0 || varying > (functor_cases::several ? 0 : 2) || Job::has_totals || (is_bits<typename More::source_type> || ...);
+  static constexpr bool holds_more = varying_summed > 0 || varying > (functor_cases::several ? 0 : 2) ||
+                                     Job::has_totals || (is_bits<typename More::source_type> || ...);
 
  public:
   static constexpr int most_threads =

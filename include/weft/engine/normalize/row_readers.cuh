@@ -224,9 +224,7 @@ class segment_reader : public row_values<Source, Width, Count, Varies> {
   [[nodiscard]] __device__ __forceinline__ std::uint64_t origin_of(unsigned row) const {
     return this->operand_.at(first_row_) + row * this->operand_.across[0];
   }
-  __device__ static unsigned in_ring(unsigned stage, int v) {
-    return stage + (RingRow + v) * ring_row_bytes;
-  }
+  __device__ static unsigned in_ring(unsigned stage, int v) { return stage + (RingRow + v) * ring_row_bytes; }
 
   const short_index& first_row_;
   std::uint64_t own_start_ = 0;

@@ -14,11 +14,13 @@
 
 namespace weft::detail {
 
-template <int Width, int Count, bool Ragged, class Job, class = typename Job::outputs, class = typename Job::summed_inputs,
-          class = typename Job::more_inputs, class = typename Job::group_type::input_types>
+template <int Width, int Count, bool Ragged, class Job, class = typename Job::outputs,
+          class = typename Job::summed_inputs, class = typename Job::more_inputs,
+          class = typename Job::group_type::input_types>
 struct segment_block;
 
-template <int Width, int Count, bool Ragged, class Job, class... Outputs, class... Summed, class... More, class... Given>
+template <int Width, int Count, bool Ragged, class Job, class... Outputs, class... Summed, class... More,
+          class... Given>
 struct segment_block<Width, Count, Ragged, Job, output_list<Outputs...>, input_list<Summed...>, input_list<More...>,
                      input_list<Given...>> {
   static constexpr int view_rows = Count + int{Ragged};  // of the ring
@@ -26,8 +28,9 @@ struct segment_block<Width, Count, Ragged, Job, output_list<Outputs...>, input_l
 
   template <class Input, int ViewsBefore, bool Varies = !is_steady<typename Input::source_type>,
             class Source = typename Input::source_type>
-  using reader = reader_for<Input, std::conditional_t<Ragged, ragged_reader<Source, Width, Count, ViewsBefore * view_rows, Varies>,
-                                                      segment_reader<Source, Width, Count, ViewsBefore * view_rows, Varies>>>;
+  using reader =
+      reader_for<Input, std::conditional_t<Ragged, ragged_reader<Source, Width, Count, ViewsBefore * view_rows, Varies>,
+                                           segment_reader<Source, Width, Count, ViewsBefore * view_rows, Varies>>>;
 
   __device__ __forceinline__ static void run(const Job& job, const rows_plan& plan, const row_operand* operands) {
     row_steps<Width, Count, Job> steps(job, plan);
@@ -99,7 +102,8 @@ struct segment_block<Width, Count, Ragged, Job, output_list<Outputs...>, input_l
       }
       if constexpr (Ragged) {
         if (present)
-          steps.apply_to_fringe(own, origins, summed, more, [&](int j, const auto& result) { totals.take(Count, j, result); });
+          steps.apply_to_fringe(own, origins, summed, more,
+                                [&](int j, const auto& result) { totals.take(Count, j, result); });
       }
       if ((turn + 1) % tuning::rows_per_merge == 0 || first + stride >= end)
         totals.put_away(turn < tuning::rows_per_merge);

@@ -146,16 +146,16 @@ class box_window {
 
   WEFT_HOST_DEVICE void step(run_place& place) const {
     const unsigned pieces = operand_.pieces.pieces;
-    place = {place.global + std::uint64_t{pieces} * operand_.global.third, place.shared + pieces * operand_.shared.third,
-             place.passed + pieces * operand_.passed.third};
+    place = {place.global + std::uint64_t{pieces} * operand_.global.third,
+             place.shared + pieces * operand_.shared.third, place.passed + pieces * operand_.passed.third};
   }
 
   [[nodiscard]] WEFT_HOST_DEVICE run_chunk chunk_at(const run_place& place) const {
     return {place.global_chunk(), place.shared_chunk(), place.begin(), place.begin() + run_bytes_};
   }
 
-  /// Calls `visit(global, shared)` for a thread's pieces of the chunks in which runs begin or end. Adjacent threads take
-  /// those of one run, since memory pays for each instruction that stores part of a sector.
+  /// Calls `visit(global, shared)` for a thread's pieces of the chunks in which runs begin or end. Adjacent threads
+  /// take those of one run, since memory pays for each instruction that stores part of a sector.
   template <unsigned PieceBytes, class Visit>
   WEFT_HOST_DEVICE void for_ends(unsigned thread, unsigned threads, const Visit& visit) const {
     constexpr unsigned each = tuning::vector_bytes / PieceBytes;

@@ -36,13 +36,13 @@ inline std::int64_t run_length(const index_space& space, const stride_map& map) 
 
 /// How a thread gets the elements of one vector.
 enum class access : std::uint8_t {
-  vector,  ///< they are adjacent and aligned: one wide access.
-  splat,   ///< they are one element, repeated
-  gather,  ///< anything else: one access each
-  shifted, ///< the same, where they are known to be adjacent
-  none,    ///< it is an output that this launch does not store
-  even,    ///< they interleave with those of the view before or after it, and together the two fill aligned vectors
-  odd,     ///< the same, where the other view's come first
+  vector,   ///< they are adjacent and aligned: one wide access.
+  splat,    ///< they are one element, repeated
+  gather,   ///< anything else: one access each
+  shifted,  ///< the same, where they are known to be adjacent
+  none,     ///< it is an output that this launch does not store
+  even,     ///< they interleave with those of the view before or after it, and together the two fill aligned vectors
+  odd,      ///< the same, where the other view's come first
 };
 
 WEFT_HOST_DEVICE inline bool is_paired(access mode) { return mode >= access::even; }

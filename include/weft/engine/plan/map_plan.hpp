@@ -31,7 +31,7 @@ struct map_plan {
   int block_leftovers = 0;
   std::int64_t leftovers = 0;
   std::int64_t blocks = 0;
-  std::int64_t pitch = 0;    ///< of a batch, with the fringes
+  std::int64_t pitch = 0;  ///< of a batch, with the fringes
   divisor row_body;
   divisor row_fringe;
 
@@ -41,7 +41,9 @@ struct map_plan {
     if (own_width > 1 && ragged) {
       const std::int64_t row = row_body.quotient(result.first);
       result.first += row * row_fringe.value;
-      result.first += space.rank > 2 ? head_at(result.first, lead) : head_after(lead.base + static_cast<std::uint64_t>(result.first) * lead.map.step + static_cast<std::uint64_t>(row) * lead.map.jumps[0]);
+      result.first += space.rank > 2 ? head_at(result.first, lead)
+                                     : head_after(lead.base + static_cast<std::uint64_t>(result.first) * lead.map.step +
+                                                  static_cast<std::uint64_t>(row) * lead.map.jumps[0]);
       result.pitch = pitch;
     }
     return result;

@@ -171,8 +171,8 @@ struct resident_plan {
       const auto row = static_cast<int>(by_stride.quotient(static_cast<unsigned>(first)));
       const int within = first - row * stride;
       if (row >= pinned_rows) return {outer, 0, 0, first};
-      return {outer, row * row_steps + (within < row_steps ? within : 0), within + (vectors - 1) * stride < row_steps ? vectors : vectors - 1,
-              first};
+      return {outer, row * row_steps + (within < row_steps ? within : 0),
+              within + (vectors - 1) * stride < row_steps ? vectors : vectors - 1, first};
     }
     const int own = first + (vectors - 1) * stride < steps ? vectors : vectors - 1;
     return {across ? inner : outer, first, lane < lanes.value ? own : 0, first};

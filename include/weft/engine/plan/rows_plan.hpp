@@ -63,7 +63,7 @@ struct rows_plan {
   bool keeps_cells = false;  ///< false if every total is absent
 
   unsigned row_phase = 0;  ///< what each row of a segment adds to the phase
-  int segment = 1;  ///< rows in one
+  int segment = 1;         ///< rows in one
   int parts = 1;
   short_divisor by_parts;
   int stages = 0;  ///< rows that a thread has on their way through its ring

@@ -50,7 +50,9 @@ struct taken {
   taken_plan plan;
 
   /// A negative index becomes one past any extent.
-  [[nodiscard]] WEFT_HOST_DEVICE bool holds(Index index) const { return static_cast<std::uint64_t>(index) < plan.extent; }
+  [[nodiscard]] WEFT_HOST_DEVICE bool holds(Index index) const {
+    return static_cast<std::uint64_t>(index) < plan.extent;
+  }
   [[nodiscard]] WEFT_HOST_DEVICE std::uint64_t address_of(std::uint64_t first_entry, Index index) const {
     return first_entry + static_cast<std::uint64_t>(index) * plan.pitch;
   }

@@ -6,8 +6,8 @@
 #include <weft/engine/core/built_in.hpp>
 #include <weft/engine/core/erase.hpp>
 #include <weft/engine/host/reduce_loop.hpp>
-#include <weft/engine/plan/calls.hpp>
 #include <weft/engine/map/call.cuh>
+#include <weft/engine/plan/calls.hpp>
 #include <weft/engine/reduce/tiles.cuh>
 #include <weft/engine/reduce/unreduced.hpp>
 #include <weft/engine/reduce/vectors.cuh>
@@ -27,10 +27,9 @@ class gpu_reduce<Reducer, Sink, input_list<Inputs...>> {
   static constexpr int bytes = (Inputs::prefetched_bytes + ...);
   static constexpr bool tiled =
       tuning::can_tile({Inputs::view_bytes...}) && state_bytes <= tuning::max_unrolled_state_bytes;
-  static constexpr int width =
-      tiled ? tuning::vector_width({(Inputs::view_bytes - Inputs::streamed_bytes)...}, {Inputs::prefetched_bytes...},
-                                   {Inputs::element_bytes...})
-            : 1;
+  static constexpr int width = tiled ? tuning::vector_width({(Inputs::view_bytes - Inputs::streamed_bytes)...},
+                                                            {Inputs::prefetched_bytes...}, {Inputs::element_bytes...})
+                                     : 1;
   static constexpr int column_width = tuning::column_width(width, state_bytes);
   static constexpr int row_depth = tuning::reduce_depth(false, width, bytes, state_bytes);
   static constexpr int column_depth = tuning::reduce_depth(true, column_width, bytes, state_bytes);

@@ -144,7 +144,8 @@ struct open_tiles {
 /// Left to itself (0), ptxas spills a kernel that also stores elements, to fit more blocks than shared memory does.
 /// Bulky inputs need more registers still.
 template <class... Inputs>
-inline constexpr int least_tile_blocks = (is_written<typename Inputs::source_type> || ...) ? ((Inputs::is_bulky || ...) ? 4 : 6) : 0;
+inline constexpr int least_tile_blocks =
+    (is_written<typename Inputs::source_type> || ...) ? ((Inputs::is_bulky || ...) ? 4 : 6) : 0;
 
 template <class Groups, class... Inputs>
 __global__ void __launch_bounds__(tuning::tile_block, least_tile_blocks<Inputs...>) reduce_tiles_kernel(
