@@ -10,6 +10,7 @@ from native import Library
 from torch import Tensor
 
 Calls = list[Callable[[], None]]
+MOST_CALLS = 8
 NATIVE_OPS = {
     "bn": ("bn_train", "bn_backward"),
     "ln": ("layer_norm", "layer_norm_backward"),
@@ -33,9 +34,11 @@ def native_calls(case: str, library: Library) -> Iterator[tuple[str, Calls]]:
     cut = Cutter(dtype)
 
     def result() -> Tensor:
-        return cut.laid_out(shape, "last" if layout in ("last", "lastcat", "mixed") else "dense")
+        if layout not in ("last", "lastcat", "mixed"):
+            return torch.empty(shape, dtype=dtype, device="cuda")
+        return torch.empty([shape[0], *shape[2:], shape[1]], dtype=dtype, device="cuda").movedim(-1, 1)
 
-    xs = [cut.laid_out(shape, layout) for _ in range(call_count(math.prod(shape) * dtype.itemsize))]
+    xs = [cut.laid_out(shape, layout) for _ in range(min(MOST_CALLS, call_count(math.prod(shape) * dtype.itemsize)))]
     inputs = [[x, weight, bias, *statistics] for x in xs]
     if layout != "mixed":
         yield f"{case}_fwd", [partial(library.run, forward, numbers, [result()], one) for one in inputs]

@@ -25,7 +25,8 @@ from native import Library
 from planner import NO_OPTION, Planner
 
 LEAST_BYTES, MOST_BYTES = 1_500_000, 230_000_000  # of one tensor
-MOST_PLANS, SLOWEST_PLAN = 32, 2.5  # by the present model, as a multiple of its best
+MOST_PLANS, SLOWEST_PLAN = 32, 1.7  # by the present model, as a multiple of its best
+MOST_BOX_PLANS = 12
 REPLAYS = 3
 SIDES = (7, 7, 14, 14, 28, 28, 56, 56, 112, 224, 8, 16, 32, 64, 128, 256, 10, 13, 19, 20, 38, 40, 80)
 ONE_NORMALIZE = (
@@ -109,7 +110,9 @@ def for_boxes(library: Library, rng: random.Random, planner: Planner) -> Iterato
         seen.add(case)
 
 
-def time_plans(calls: Calls, microseconds: Callable[[Calls], float], planner: Planner) -> Iterator[list[int]]:
+def time_plans(
+    calls: Calls, microseconds: Callable[[Calls], float], planner: Planner, most: int
+) -> Iterator[list[int]]:
     """The nanoseconds without any option and with one, and that option's row."""
 
     def nanoseconds(number: int) -> int:
@@ -120,7 +123,7 @@ def time_plans(calls: Calls, microseconds: Callable[[Calls], float], planner: Pl
     without = nanoseconds(NO_OPTION)
     rows = planner.offered()
     estimates = planner.estimate(rows)[0]
-    for number in np.argsort(estimates)[:MOST_PLANS]:
+    for number in np.argsort(estimates)[:most]:
         if estimates[number] <= SLOWEST_PLAN * np.min(estimates):
             yield [without, nanoseconds(int(number)), *rows[number]]
 
@@ -141,11 +144,12 @@ def main() -> None:
         else for_slabs(library, rng, arguments.cases)
     )
     timer = everyday_cases.microseconds if arguments.boxes else partial(timing.microseconds, replays=REPLAYS)
+    most = MOST_BOX_PLANS if arguments.boxes else MOST_PLANS
     with gzip.open(arguments.output, "wt", newline="") as file, torch.no_grad(), torch.cuda.stream(torch.cuda.Stream()):
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["case", "source", "without", "time", *planner.columns])
         for number, (name, source, calls) in enumerate(cases, 1):
-            table.writerows([name, source, *row] for row in time_plans(calls, timer, planner))
+            table.writerows([name, source, *row] for row in time_plans(calls, timer, planner, most))
             file.flush()
             print(number, name, flush=True)
 

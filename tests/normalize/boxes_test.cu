@@ -2,6 +2,7 @@
 // show a missing barrier.
 #include <weft/normalize.cuh>
 
+#include "../../detail/plan/normalize/box_costs.hpp"
 #include "../support/dawdling.cuh"
 #include "../support/tensor.hpp"
 
@@ -123,12 +124,20 @@ std::vector<call> everyday_calls(std::int64_t n) {
           {row_major({3, 5, 2001 * n}), channels_last({3, 5, 2001 * n}), row_major({3, 5, 2001 * n}), {0, 2}, {5, 1}}};
 }
 
+/// While it lives, a call that is offered boxes takes the option with this number, or the last.
+weft::detail::box_override forcing_boxes(std::size_t number) {
+  return weft::detail::box_override([number](std::span<const weft::detail::box_option> options) {
+    return options.empty() ? nullptr : &options[std::min(number, options.size() - 1)];
+  });
+}
+
 }  // namespace
 
-GPU_TEST("odd rows, slices and layouts that disagree take one pass") {
+GPU_TEST("odd rows, slices and layouts that disagree can take one pass") {
   generator random(91);
   const weft::gpu whole{};
   for (const std::int64_t n : {1, 5, 9}) {
+    const auto forced = forcing_boxes(n / 4);
     for (call one : everyday_calls(n)) {
       CHECK(check_call(whole, random, one).find("one kernel") != std::string::npos);
       one.in_place = true;
@@ -161,6 +170,7 @@ GPU_TEST("boxes are right in random layouts") {
     const auto somewhere = [&] { return round % 3 == 0 ? row_major(shape) : random_placement(random, shape); };
     const call one{random_placement(random, shape), somewhere(),   somewhere(), random_axes(random, shape.size()),
                    random_broadcast(random, shape), round % 4 == 0};
+    const auto forced = forcing_boxes(pick(random, 0, 9));
     plans += check_call(round % 5 == 0 ? weft::gpu{}.with_limits({6, 1, 1}) : weft::gpu{}, random, one);
   }
   CHECK(plans.find("boxes") != std::string::npos);
@@ -169,6 +179,7 @@ GPU_TEST("boxes are right in random layouts") {
 // racecheck runs this case.
 GPU_TEST("boxes and ragged rows of few elements are right") {
   generator random(93);
+  const auto forced = forcing_boxes(1);
   std::string plans;
   for (const call& one : everyday_calls(2)) plans += check_call(weft::gpu{}.with_limits({4, 1, 1}), random, one);
   CHECK(plans.find("boxes") != std::string::npos);

@@ -1,6 +1,7 @@
 // Outputs of a normalize that reduce, in each of its kernels. Some warps are held up, to show a missing barrier.
 #include <weft/normalize.cuh>
 
+#include "../../detail/plan/normalize/box_costs.hpp"
 #include "../support/dawdling.cuh"
 #include "../support/tensor.hpp"
 
@@ -102,6 +103,7 @@ TEST_ON_BOTH("a normalize's totals are right along any axes and in any layout") 
 
 GPU_TEST("totals take the one pass of a normalize, across rows, samples and channels") {
   generator random(82);
+  const weft::detail::box_override no_boxes([](auto /*options*/) { return nullptr; });
   const with_totals cases[] = {{row_major({9000, 32}), {1}, {32}},
                                {row_major({1501, 384}), {1}, {384}},
                                {row_major({701, 2560}), {1}, {2560}},
@@ -130,6 +132,7 @@ GPU_TEST("totals take the one pass of a normalize, across rows, samples and chan
 // racecheck runs this case.
 GPU_TEST("totals of few elements are right in every kind of kernel") {
   generator random(83);
+  const weft::detail::box_override no_boxes([](auto /*options*/) { return nullptr; });
   std::string plans;
   for (const with_totals& one :
        {with_totals{row_major({300, 32}), {1}, {32}}, with_totals{row_major({50, 384}), {1}, {384}},

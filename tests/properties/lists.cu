@@ -51,8 +51,10 @@ void some_list_map(trial& t) {
   }
   t.calls([=, factor = scale.view.as<float>()](const auto& on, purpose aim) {
     const auto out = weft::outs(weft::each(sums), weft::each(differences));
-    if (aim == purpose::run) weft::map(on, out, scaled_sum{}, weft::each(as), weft::each(bs), factor);
-    return weft::map_scratch_bytes(on, out, scaled_sum{}, weft::each(as), weft::each(bs), factor);
+    if (aim != purpose::run)
+      return weft::map_scratch_bytes(on, out, scaled_sum{}, weft::each(as), weft::each(bs), factor);
+    weft::map(on, out, scaled_sum{}, weft::each(as), weft::each(bs), factor);
+    return std::size_t{0};
   });
 }
 
@@ -75,8 +77,10 @@ void some_list_reduction(trial& t) {
   }
   t.calls([=, out = t.output("total", dtype::float32, {}, total).as<float>()](const auto& on, purpose aim) {
     const auto dot = weft::mapped(weft::multiplies{}, weft::sum{});
-    if (aim == purpose::run) weft::reduce(on, out, dot, weft::all_axes, weft::each(as), weft::each(bs));
-    return weft::reduce_scratch_bytes(on, out, dot, weft::all_axes, weft::each(as), weft::each(bs));
+    if (aim != purpose::run)
+      return weft::reduce_scratch_bytes(on, out, dot, weft::all_axes, weft::each(as), weft::each(bs));
+    weft::reduce(on, out, dot, weft::all_axes, weft::each(as), weft::each(bs));
+    return std::size_t{0};
   });
 }
 

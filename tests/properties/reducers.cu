@@ -20,8 +20,9 @@ std::vector<values> members_of(const grouping& by, const values& all) {
 template <class T, class Reducer, class Out>
 void reduces(trial& t, const Out& out, const grouping& by, const known_tensor& x) {
   t.calls([out, axes = by.axes, input = x.view.as<T>()](const auto& on, purpose aim) {
-    if (aim == purpose::run) weft::reduce(on, out, Reducer{}, axes, input);
-    return weft::reduce_scratch_bytes(on, out, Reducer{}, axes, input);
+    if (aim != purpose::run) return weft::reduce_scratch_bytes(on, out, Reducer{}, axes, input);
+    weft::reduce(on, out, Reducer{}, axes, input);
+    return std::size_t{0};
   });
 }
 

@@ -87,7 +87,7 @@ job make(i64 d, phases wanted) {
     run();
     expect("norm", total, {square_sum}, {1e-5, 0});
     for (std::size_t k = 0; k < all.master.size(); ++k) {
-      const std::string number = " " + std::to_string(k);
+      const std::string number = std::to_string(k).insert(0, 1, ' ');
       expect("master" + number, all.master[k], masters[k], {1e-6, 1e-6});
       expect("value" + number, all.value[k], masters[k], {4e-3, 1e-6});
       expect("first" + number, all.first[k], firsts[k], {1e-6, 1e-6});

@@ -48,40 +48,40 @@ using box_override = option_override<box_option>;
 /// A model in bytes and nanoseconds, of the same kind as `normalize_costs`.
 struct box_costs {
   // An SM's time in issuing the instructions of a block.
-  double element = 0.05;
-  double view_element = 0.024;  ///< for each view of an element
-  double total_element = 0.03;  ///< more with totals
-  double piece = 0.12;          ///< that is copied
-  double item = 0.25;
-  double thread = 4;
+  double element = 0.114;
+  double view_element = 0.0314;   ///< for each view of an element
+  double total_element = 0.0239;  ///< more with totals
+  double piece = 0.117;           ///< that is copied
+  double item = 0.217;
+  double thread = 5.5;
 
   // Memory.
-  double memory_rate = 0.9;  ///< as a share of its peak
-  double read_run = 16;      ///< these three are what the start of a run costs
-  double written_run = 16;
-  double split_run = 100;
-  double cell = 3;  ///< the price of a byte of the cells
+  double memory_rate = 0.482;  ///< as a share of its peak
+  double read_run = 11.8;      ///< these three are what the start of a run costs
+  double written_run = 11.9;
+  double split_run = 48.7;
+  double cell = 2.87;  ///< the price of a byte of the cells
 
   // What a block waits for, besides its own instructions.
-  double latency = 2500;
-  double cluster = 700;
-  double single_load = 150;  ///< for each that a thread has
-  double step = 20;          ///< for each element that a thread has
-  double sm_port = 55;       ///< the most bytes that one SM moves in a nanosecond
+  double latency = 4290;
+  double cluster = 1720;
+  double single_load = 111;  ///< for each that a thread has
+  double step = 24.3;        ///< for each element that a thread has
+  double sm_port = 111;      ///< the most bytes that one SM moves in a nanosecond
 
   // What nothing overlaps.
-  double launch = 500;
-  double merging = 1500;
+  double launch = 703;
+  double merging = 2850;
 
   // Without boxes. Slabs have a model of their own, which these two bring to the same scale.
-  double slab_share = 1;
-  double slab_launch = 100;
-  double two_pass_launches = 8000;
-  double two_pass_merging = 3000;  ///< more with totals
-  double two_pass_rate = 0.75;     ///< as `memory_rate`
-  double tiled_element = 0.1;      ///< an SM's time for an element, where there are no whole vectors
-  double tiled_total = 0.1;        ///< more with totals
-  double two_layouts = 0.1;        ///< more where they disagree
+  double slab_share = 1.22;
+  double slab_launch = 104;
+  double two_pass_launches = 8390;
+  double two_pass_merging = 7240;  ///< more with totals
+  double two_pass_rate = 0.535;    ///< as `memory_rate`
+  double tiled_element = 0.103;    ///< an SM's time for an element, where there are no whole vectors
+  double tiled_total = 0.107;      ///< more with totals
+  double two_layouts = 0.107;      ///< more where they disagree
 };
 
 double estimated_time(const box_option& one, const box_costs& costs);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "../../support/short_list.hpp"
 #include "../../support/tuning.hpp"
 
 namespace weft::detail {
@@ -37,8 +38,12 @@ planned_box_walk plan_box_walk(const box_shape& shape, const box_walk_wishes& wi
   const std::int64_t length = shape.size(wishes.loop);
   const std::int64_t loops = shape.elements() / length;
   const auto reads = static_cast<double>(wishes.banks.size());
-  planned_box_walk best;
-  double least = std::numeric_limits<double>::infinity();
+  struct candidate {
+    double cost;       ///< if no bank is crowded
+    double turn_cost;  ///< of each turn more
+    int near_bits, far_pieces;
+  };
+  short_list<candidate> candidates;
   for (int near_bits = 0; 1 << near_bits <= std::min<std::int64_t>(tuning::warp, length); ++near_bits) {
     const std::int64_t each = ceil_div(length, 1 << near_bits);
     const std::int64_t far = std::max(std::clamp<std::int64_t>(wishes.threads / (loops << near_bits), 1, each),
@@ -49,13 +54,25 @@ planned_box_walk plan_box_walk(const box_shape& shape, const box_walk_wishes& wi
     const auto threads = static_cast<double>(items + ceil_div(items, wishes.threads) * wishes.threads);
     const double merges = near_bits + 1.0 / (1 << near_bits);
     const double fixed = (reads + 2) * tuning::box_item_cost + merges * wishes.state_bytes * tuning::box_merge_cost;
-    for (std::size_t turn = 1; turn < box_rank; ++turn) {
-      planned_box_walk one{{.digits = {}, .near_bits = near_bits, .by_pieces = {}},
-                           {(wishes.loop + turn) % box_rank, (wishes.loop + box_rank - turn) % box_rank, wishes.loop},
-                           static_cast<int>(far)};
-      double cost = threads * (fixed + steps * (reads + 1) * tuning::box_step_cost);
-      for (const box_strides& strides : wishes.banks) {
-        if (cost < least) cost += threads * steps * extra_turns(shape, one, strides) * tuning::box_turn_cost;
+    candidates.insert_by({threads * (fixed + steps * (reads + 1) * tuning::box_step_cost),
+                          threads * steps * tuning::box_turn_cost, near_bits, static_cast<int>(far)},
+                         [](const candidate& one) { return one.cost; });
+  }
+
+  // Counting turns takes long, so the cheapest come first and rule the others out.
+  planned_box_walk best;
+  double least = std::numeric_limits<double>::infinity();
+  for (const candidate& tried : candidates) {
+    for (std::size_t turn = 1; turn < box_rank && tried.cost < least; ++turn) {
+      const planned_box_walk one{
+          {.digits = {}, .near_bits = tried.near_bits, .by_pieces = {}},
+          {(wishes.loop + turn) % box_rank, (wishes.loop + box_rank - turn) % box_rank, wishes.loop},
+          tried.far_pieces};
+      double cost = tried.cost;
+      int turns = 0;
+      for (std::size_t i = 0; i < wishes.banks.size() && cost < least; ++i) {
+        if (i == 0 || wishes.banks[i] != wishes.banks[i - 1]) turns = extra_turns(shape, one, wishes.banks[i]);
+        cost += turns * tried.turn_cost;
       }
       if (cost < least) best = one, least = cost;
       if (shape.size(one.axes[0]) == 1 || shape.size(one.axes[1]) == 1) break;

@@ -76,7 +76,13 @@ template <class T, std::size_t Count>
 struct input_traits<constants_operand<T, Count>> {
   using element = T;
   static operand erase(const constants_operand<T, Count>& in) { return constants_along(in.axis, Count); }
-  static tabled<T, Count> source(const constants_operand<T, Count>& in) { return bits_as<tabled<T, Count>>(in.values); }
+  static tabled<T, Count> source(const constants_operand<T, Count>& in) {
+    struct whole {  // nvcc 13.0 crashes on a cast from a bare array in a function that the GPU may call.
+      unsigned char bytes[sizeof(in.values)];
+    } all;
+    std::memcpy(&all, static_cast<const void*>(in.values), sizeof all);
+    return bits_as<tabled<T, Count>>(all);
+  }
 };
 
 template <class Real>

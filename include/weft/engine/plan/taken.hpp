@@ -61,7 +61,7 @@ struct taken {
     const taken_place place = plan.place_of(number);
     const Index index = element_at<Index>(place.index);
     if (holds(index)) return widen(element_at<T>(address_of(place.entry, index)));
-    return widen(__builtin_bit_cast(T, zero_bytes{}));
+    return widen(bits_as<T>(zero_bytes{}));
   }
 
  private:
