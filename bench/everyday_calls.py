@@ -11,6 +11,7 @@ from torch import Tensor
 
 Calls = list[Callable[[], None]]
 MOST_CALLS = 8
+CHANNELS_LAST = ("last", "lastcat", "mixed")
 NATIVE_OPS = {
     "bn": ("bn_train", "bn_backward"),
     "ln": ("layer_norm", "layer_norm_backward"),
@@ -18,8 +19,11 @@ NATIVE_OPS = {
 }
 
 
-def native_calls(case: str, library: Library) -> Iterator[tuple[str, Calls]]:
-    """The name and the calls of each direction. An instance norm is a group norm with a group for each channel."""
+def native_calls(case: str, library: Library, is_row_major: bool) -> Iterator[tuple[str, Calls]]:
+    """The name and the calls of each direction. An instance norm is a group norm with a group for each channel.
+
+    The results have the order of the input, unless they are to be row-major.
+    """
     op, dtype, shape, layout = parts_of(case)
     if op == "bneval":
         return
@@ -32,11 +36,13 @@ def native_calls(case: str, library: Library) -> Iterator[tuple[str, Calls]]:
     forward, backward = NATIVE_OPS.get(op, ("group_norm", "group_norm_backward"))
     numbers = [] if op in NATIVE_OPS else [groups, 0]
     cut = Cutter(dtype)
+    moved = None if is_row_major else (-1, 1) if layout == "moved" else (1, -1) if layout in CHANNELS_LAST else None
 
     def result() -> Tensor:
-        if layout not in ("last", "lastcat", "mixed"):
+        if moved is None:
             return torch.empty(shape, dtype=dtype, device="cuda")
-        return torch.empty([shape[0], *shape[2:], shape[1]], dtype=dtype, device="cuda").movedim(-1, 1)
+        order = torch.empty(shape, device="meta").movedim(*moved).shape
+        return torch.empty(order, dtype=dtype, device="cuda").movedim(*reversed(moved))
 
     xs = [cut.laid_out(shape, layout) for _ in range(min(MOST_CALLS, call_count(math.prod(shape) * dtype.itemsize)))]
     inputs = [[x, weight, bias, *statistics] for x in xs]

@@ -27,6 +27,7 @@ from planner import NO_OPTION, Planner
 LEAST_BYTES, MOST_BYTES = 1_500_000, 230_000_000  # of one tensor
 MOST_PLANS, SLOWEST_PLAN = 32, 1.7  # by the present model, as a multiple of its best
 MOST_BOX_PLANS = 12
+LARGE_BYTES = 8_000_000  # Half the draws for boxes have this many, since most everyday tensors are small.
 REPLAYS = 3
 SIDES = (7, 7, 14, 14, 28, 28, 56, 56, 112, 224, 8, 16, 32, 64, 128, 256, 10, 13, 19, 20, 38, 40, 80)
 ONE_NORMALIZE = (
@@ -97,15 +98,15 @@ def for_slabs(library: Library, rng: random.Random, count: int) -> Iterator[tupl
 
 
 def for_boxes(library: Library, rng: random.Random, planner: Planner) -> Iterator[tuple[str, str, Calls]]:
-    """The same of ever more everyday norms, among those that boxes could take."""
-    seen = set()
+    """The same of ever more everyday norms, among those that boxes could take. Few of those with slabs are kept."""
+    seen, slabs = set(), planner.columns.index("slab_time")
     planner.force(NO_OPTION)
     while True:
-        case = everyday_cases.random_case(rng, everyday_cases.LEAST_BYTES)
-        for name, calls in () if case in seen else native_calls(case, library):
+        case = everyday_cases.random_case(rng, rng.choice([everyday_cases.LEAST_BYTES, LARGE_BYTES]))
+        for name, calls in () if case in seen else native_calls(case, library, rng.random() < 0.4):
             planner.offered()
             calls[0]()
-            if len(planner.offered()) > 0:
+            if any(slab_time == 0 or rng.random() < 0.3 for slab_time in planner.offered()[:1, slabs]):
                 yield name, "random", calls
         seen.add(case)
 

@@ -49,12 +49,10 @@ struct box_model {
 
   static void for_each_member(auto& one, const auto& visit) {
     auto& call = one.call;
-    VISIT(call, size), VISIT(call, count), VISIT(call, views), VISIT(call, bytes), VISIT(call, summed_bytes);
-    VISIT(call, choices), VISIT(call, has_totals), VISIT(call, layouts_agree), VISIT(call, has_vectors);
-    VISIT(call, crosswise), VISIT(call, slab_time), VISIT(call, multiprocessors), VISIT(call, bytes_per_ns);
-    VISIT(one, groups), VISIT(one, team), VISIT(one, threads), VISIT(one, blocks), VISIT(one, resident);
-    VISIT(one, cell_bytes), VISIT(one, elements), VISIT(one, read_runs), VISIT(one, written_runs);
-    VISIT(one, split_runs), VISIT(one, pieces), VISIT(one, single_loads), VISIT(one, items);
+    VISIT(call, size), VISIT(call, views), VISIT(call, bytes), VISIT(call, summed_bytes), VISIT(call, has_totals);
+    VISIT(call, layouts_agree), VISIT(call, has_vectors), VISIT(call, slab_time), VISIT(call, multiprocessors);
+    VISIT(call, bytes_per_ns), VISIT(one, team), VISIT(one, threads), VISIT(one, blocks), VISIT(one, resident);
+    VISIT(one, elements), VISIT(one, written_runs), VISIT(one, split_runs), VISIT(one, single_loads);
   }
   static double with(const option& one, const costs& by) { return estimated_time(one, by); }
   static double without(const option& one, const costs& by) { return estimated_time_without_boxes(one.call, by); }

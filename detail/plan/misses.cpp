@@ -75,7 +75,7 @@ std::string misses_of(const problem& work, const map_kernels& kernels, const map
 
 std::string misses_of(const problem& work, const reduce_kernels& kernels, const reduce_plan& plan) {
   if (plan.strategy != reduce_strategy::tiles && plan.folded > 1) return "";
-  const std::string result = misses_among(work, lead_of(work), kernels.row_width);
+  std::string result = misses_among(work, lead_of(work), kernels.row_width);
   if (!result.empty() || plan.strategy != reduce_strategy::tiles) return result;
   const std::int64_t count = table_of(work, lead_of(work)).steps.elements();
   return miss(lead_of(work), " has groups of ", count, " elements, which are too few or too far apart for vectors");

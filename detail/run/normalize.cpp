@@ -74,10 +74,12 @@ bool try_rows(const gpu& on, const request& wanted, const problem& work, const n
 }
 
 bool try_resident(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
-               const one_pass_code& code, std::size_t& bytes) {
+                  const one_pass_code& code, std::size_t& bytes) {
   if (code.lengthwise == nullptr && code.boxes == nullptr) return false;
-  if (wanted.aim == purpose::measure) load_kernels(work.op, {code.crosswise, code.with_attic, code.seats, code.boxes, code.cells});
-  return try_one_pass(on, wanted, work, *schedule_resident(on, work, counts, code, wanted.explanation), code.job, bytes);
+  if (wanted.aim == purpose::measure)
+    load_kernels(work.op, {code.crosswise, code.with_attic, code.seats, code.boxes, code.cells});
+  return try_one_pass(on, wanted, work, *schedule_resident(on, work, counts, code, wanted.explanation), code.job,
+                      bytes);
 }
 
 std::size_t in_two_passes(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,

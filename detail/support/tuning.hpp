@@ -76,10 +76,13 @@ inline constexpr std::int64_t min_tiled_map_elements = 32'768;
 // --- map
 
 /// A thread takes fewer vectors, down to one, until each SM has this many threads.
-inline constexpr std::int64_t map_threads_per_sm = 512;
+inline constexpr std::int64_t map_threads_per_sm = 64;
 
 /// Ragged rows with fewer vectors than this have too much fringe, and go through tiles.
 inline constexpr std::int64_t least_ragged_vectors = 24;
+
+/// Rows with this many go as ragged ones, if whole vectors would cross them and so have to gather a broadcast operand.
+inline constexpr std::int64_t long_row_vectors = 64;
 
 // --- reduce
 
@@ -107,7 +110,7 @@ inline constexpr std::int64_t max_batches_per_split = 512;
 inline constexpr std::int64_t max_tiles_per_split = 128;
 
 /// Short runs become columns only if each partial state then stands for this many times its own bytes.
-inline constexpr std::int64_t min_bytes_per_folded_state = 48;
+inline constexpr std::int64_t min_bytes_per_folded_state = 24;
 
 // --- normalize
 
@@ -146,7 +149,8 @@ inline constexpr std::int64_t least_ragged_segment = 16;
 inline constexpr double ring_nanoseconds = 1250;
 
 /// Cells may take half the bytes of the largest view, but always the first of these and never more than the second.
-inline constexpr double free_cells_bytes = 8e6;
+/// The first covers what the kernel for rows leaves when it fills a large GPU.
+inline constexpr double free_cells_bytes = 10e6;
 inline constexpr double max_cells_bytes = 30e6;
 
 /// One block merges all the cells of a group, and beyond this many a second pass is faster.
@@ -158,6 +162,8 @@ inline constexpr int max_steps_with_totals = 1024;
 /// A box has at least this many elements if it can, and a thread this many steps.
 inline constexpr std::int64_t least_box_elements = 1024;
 inline constexpr std::int64_t least_box_steps = 4;
+/// Boxes grow until a size is estimated to take this multiple of the best time so far.
+inline constexpr double box_time_to_stop_growing = 1.2;
 /// With this many boxes on an SM, some are always loading.
 inline constexpr int enough_boxes_per_sm = 4;
 /// Blocks go on to further boxes, if the inputs that they can then keep are at least one part in this many of a box.
@@ -171,7 +177,7 @@ inline constexpr double box_turn_cost = 3;
 
 /// Up to this size, batch norm with given statistics works out a channel's terms for each element, which costs less
 /// than a launch of their own.
-inline constexpr std::int64_t max_one_launch_elements = 1 << 20;
+inline constexpr std::int64_t max_one_launch_elements = 400'000;
 
 // --- host
 

@@ -162,3 +162,12 @@ HOST_TEST("a transpose and short misaligned rows take tiles with long runs, and 
   CHECK_FALSE(planned_map(transposed(5001, 7003), transposed(5001, 7003), tiles::as_planned).plan.needs_tiles);
   CHECK_FALSE(planned_map(row_major({100, 300, 49}), row_major({300, 1}), tiles::as_planned).plan.needs_tiles);
 }
+
+HOST_TEST("long odd rows keep a broadcast operand to one element for each vector") {
+  const weft::dims shape{3, 5, 1001};
+  const placement out = row_major(shape), per_channel = row_major({5, 1});
+  const planned_map map(out, per_channel);
+  CHECK(map.plan.ragged);
+  CHECK(map.operands[1].mode == weft::detail::access::splat);
+  check_walk(map.walk(), shape, out, per_channel);
+}

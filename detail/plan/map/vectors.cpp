@@ -48,7 +48,7 @@ class map_planner {
     if (plan_.needs_tiles) return plan_;
 
     const bool wide = kernels_.width > 1 && plan_.space.size >= kernels_.width;
-    if (wide && (take_whole(kernels_.width, kernels_.wide_depth) || take_ragged())) return plan_;
+    if (wide && take_wide()) return plan_;
     plan_.needs_tiles = can_tile && wide && axes_[0].stride(lead()) == 1;
     if (!plan_.needs_tiles) take_whole(1, kernels_.narrow_depth);
     return plan_;
@@ -57,6 +57,16 @@ class map_planner {
  private:
   [[nodiscard]] const operand& lead() const { return work_.operands[0]; }
   [[nodiscard]] std::size_t outputs() const { return static_cast<std::size_t>(work_.outputs); }
+
+  bool take_wide() {
+    const auto whole = [&] { return take_whole(kernels_.width, kernels_.wide_depth); };
+    if (!whole()) return take_ragged();
+    const bool gathers_in_vain = std::ranges::any_of(operands_, [](const operand_plan& one) {
+      return one.mode == access::gather && one.map.step == 0 && !one.repeats;
+    });
+    if (!gathers_in_vain || axes_[0].extent < tuning::long_row_vectors * kernels_.width) return true;
+    return take_ragged() || whole();
+  }
 
   bool take_whole(int width, int depth) {
     plan_.width = width;

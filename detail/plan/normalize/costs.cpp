@@ -15,6 +15,27 @@ double vectors_in(const table_sizes& sizes, const resident_kernels& kernels) {
   return static_cast<double>(sizes.columns * sizes.steps) / (sizes.crosswise ? kernels.width : 1);
 }
 
+double bytes_moved_once(const table_sizes& sizes, const resident_kernels& kernels, const normalize_costs& costs) {
+  const double fringe = sizes.row_fringe == 0 ? 0
+                                              : static_cast<double>(sizes.row_fringe * kernels.width) /
+                                                    static_cast<double>(sizes.run - sizes.row_fringe);
+  return vectors_in(sizes, kernels) * (static_cast<double>(sizes.moved_bytes) + fringe * costs.fringe_bytes);
+}
+
+/// What a byte costs in slabs of this shape, whatever their teams, as a multiple.
+double waste_in_runs(const table_sizes& sizes, const resident_kernels& kernels, const arrangement& one,
+                     const normalize_costs& costs) {
+  double sum = sizes.crosswise ? 1 : 1 + costs.few_lanes / one.lanes;
+  const std::int64_t row_bytes = sizes.run * sizes.element_bytes;
+  if (sizes.crosswise ? sizes.run != std::int64_t{one.slots} * kernels.width : !sizes.rows_adjoin) {
+    const std::int64_t run_bytes = sizes.crosswise ? std::int64_t{one.slots} * tuning::vector_bytes : row_bytes;
+    const bool splits = (run_bytes | row_bytes) % tuning::sector_bytes != 0;
+    const auto run = static_cast<double>(run_bytes);
+    sum += square(costs.narrow_run / run) + (splits ? costs.split_run / run : 0);
+  }
+  return sum;
+}
+
 /// Memory and the SMs work at the same time, so the estimate is a little over the longer of their times.
 class estimate {
  public:
@@ -26,10 +47,7 @@ class estimate {
         in_grid_(one.joined_by == teamwork::grid),
         depth_(tuning::resident_depth(limits.kernels.views)),
         view_bytes_(limits.kernels.views * tuning::vector_bytes),
-        read_again_(std::max(0.0, 1 - (one.kept + one.in_attic) * depth_ / one.vectors)),
-        fringe_(sizes.row_fringe == 0 ? 0
-                                      : static_cast<double>(sizes.row_fringe * limits.kernels.width) /
-                                            static_cast<double>(sizes.run - sizes.row_fringe)) {
+        read_again_(std::max(0.0, 1 - (one.kept + one.in_attic) * depth_ / one.vectors)) {
     const double places = limits.multiprocessors * one.blocks_per_sm * (one.team > 2 ? costs_.cluster_places : 1);
     const double at_once = in_grid_ ? one.teams : std::clamp<double>(std::floor(places / one.team), 1, one.teams);
     full_rounds_ = one.slabs / at_once;
@@ -44,7 +62,7 @@ class estimate {
     const double independent = one_.team > 1 ? costs_.later_wait_cluster : costs_.later_wait;
     const double waits = costs_.first_wait + (rounds_ - 1) * (in_grid_ ? in_grid : independent);
     const double per_byte = waste() / (costs_.memory_rate * limits_.bytes_per_ns);
-    const double once = bytes_moved_once() * per_byte + waits * wait;
+    const double once = bytes_moved_once(sizes_, limits_.kernels, costs_) * per_byte + waits * wait;
     const double memory = once + bytes_read_again() * per_byte;
     const double alone = (in_grid_ ? costs_.seats : 0) + (sizes_.crosswise ? 0 : costs_.first_round * one_.vectors);
     if (memory + alone >= to_beat) return {memory + alone, once + alone};
@@ -54,11 +72,6 @@ class estimate {
   }
 
  private:
-  [[nodiscard]] double bytes_moved_once() const {
-    return vectors_in(sizes_, limits_.kernels) *
-           (static_cast<double>(sizes_.moved_bytes) + fringe_ * costs_.fringe_bytes);
-  }
-
   /// What the L2 gives back counts for less.
   [[nodiscard]] double bytes_read_again() const {
     const double again = vectors_in(sizes_, limits_.kernels) * view_bytes_ * read_again_;
@@ -67,16 +80,9 @@ class estimate {
   }
 
   [[nodiscard]] double waste() const {
-    double sum = 1;
-    const std::int64_t row_bytes = sizes_.run * sizes_.element_bytes;
-    if (sizes_.crosswise ? sizes_.run != std::int64_t{one_.slots} * limits_.kernels.width : !sizes_.rows_adjoin) {
-      const std::int64_t run_bytes = sizes_.crosswise ? std::int64_t{one_.slots} * tuning::vector_bytes : row_bytes;
-      const bool splits = (run_bytes | row_bytes) % tuning::sector_bytes != 0;
-      const auto run = static_cast<double>(run_bytes);
-      sum += square(costs_.narrow_run / run) + (splits ? costs_.split_run / run : 0);
-    }
+    const double sum = waste_in_runs(sizes_, limits_.kernels, one_, costs_);
     const double lonely = (1 - 1 / rounds_) / blocks_;
-    if (!sizes_.crosswise) return sum + costs_.few_lanes / one_.lanes + costs_.lonely * lonely;
+    if (!sizes_.crosswise) return sum + costs_.lonely * lonely;
     return sum + costs_.crowding * threads_ / tuning::heavy_resident_threads +
            (in_grid_ ? 0 : costs_.lonely_crosswise * lonely);
   }
@@ -115,7 +121,6 @@ class estimate {
   double depth_;
   double view_bytes_;  ///< of a vector
   double read_again_;  ///< a share
-  double fringe_;      ///< for each vector
   double full_rounds_ = 1;
   double rounds_ = 1;
   double blocks_ = 1;  ///< these two on an SM
@@ -127,6 +132,13 @@ class estimate {
 estimated_times estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,
                                const normalize_costs& costs, double to_beat) {
   return estimate(sizes, limits, one, costs).total(to_beat);
+}
+
+double least_time(const table_sizes& sizes, const team_limits& limits, const arrangement& slabs,
+                  const normalize_costs& costs) {
+  const double crowding = sizes.crosswise ? costs.crowding * slabs.threads / tuning::heavy_resident_threads : 0;
+  return bytes_moved_once(sizes, limits.kernels, costs) *
+         (waste_in_runs(sizes, limits.kernels, slabs, costs) + crowding) / (costs.memory_rate * limits.bytes_per_ns);
 }
 
 double estimated_two_pass_time(const table_sizes& sizes, const team_limits& limits, const normalize_costs& costs) {

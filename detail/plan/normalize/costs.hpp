@@ -73,6 +73,10 @@ struct estimated_times {
 estimated_times estimated_time(const table_sizes& sizes, const team_limits& limits, const arrangement& one,
                                const normalize_costs& costs, double to_beat = std::numeric_limits<double>::infinity());
 
+/// No team of such blocks has a lower estimate for such slabs.
+double least_time(const table_sizes& sizes, const team_limits& limits, const arrangement& slabs,
+                  const normalize_costs& costs);
+
 /// The time of a reduction and then a map.
 double estimated_two_pass_time(const table_sizes& sizes, const team_limits& limits, const normalize_costs& costs);
 

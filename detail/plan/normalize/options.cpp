@@ -5,7 +5,8 @@ namespace weft::detail {
 void plan_choice::consider(std::size_t table, const table_sizes& sizes,
                            const std::function<bool(const arrangement&)>& allowed) {
   static constexpr normalize_costs costs;
-  offer_arrangements(sizes, limits_, [&](const arrangement& teams) {
+  const auto promises = [&](const arrangement& slabs) { return least_time(sizes, limits_, slabs, costs) < least_; };
+  offer_arrangements(sizes, limits_, promises, [&](const arrangement& teams) {
     if (choose_ != nullptr) {
       if (allowed(teams)) all_.push_back({sizes, limits_, teams, table});
       return true;

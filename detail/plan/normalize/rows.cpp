@@ -192,10 +192,9 @@ class row_planner : row_layouts {
     plan_.parts = static_cast<int>(
         std::max(parts, ceil_div(turns, std::int64_t{tuning::rows_per_merge} * tuning::max_resident_merges)));
     if (kernels_.ragged && plan_.parts < turns) {  // A thread's next row must have the phase of its last.
-      const int period =
-          kernels_.width /
-          std::gcd(kernels_.width, static_cast<int>(plan_.row_phase % tuning::vector_bytes) * plan_.slots);
-      plan_.parts = static_cast<int>(std::min<std::int64_t>(std::max(plan_.parts / period, 1) * period, turns));
+      const int turn_phase = static_cast<int>(plan_.row_phase % tuning::vector_bytes) * plan_.slots;
+      const std::int64_t period = kernels_.width / std::gcd(kernels_.width, turn_phase);
+      plan_.parts = static_cast<int>(std::min(std::max<std::int64_t>(plan_.parts / period, 1) * period, turns));
     }
     plan_.by_parts = short_divisor(divisor_of(plan_.parts));
     return true;

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <ranges>
 
+#include "../../support/short_list.hpp"
 #include "team_layout.hpp"
 
 namespace weft::detail {
@@ -11,9 +13,11 @@ namespace {
 
 class search {
  public:
-  search(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& take)
+  search(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& promises,
+         const arrangement_taker& take)
       : sizes_(sizes),
         limits_(limits),
+        promises_(promises),
         take_(take),
         depth_(tuning::resident_depth(limits.kernels.views)),
         threads_per_sm_(sizes.crosswise ? tuning::heavy_resident_threads : limits.kernels.lengthwise_threads) {}
@@ -37,12 +41,15 @@ class search {
     const std::int64_t width = limits_.kernels.width;
     const std::int64_t least = std::lcm(sizes_.fold * sizes_.cycle, width) / width;
     const std::int64_t all = sizes_.columns / width;
+    short_list<int, std::bit_width(unsigned{tuning::heavy_resident_threads}) + 1> widths;
     for (std::int64_t wanted = least; wanted < 2 * all; wanted *= 2) {
       const std::int64_t slots = ceil_div(ceil_div(all, ceil_div(all, wanted)), least) * least;
       if (slots > threads || slots * width / sizes_.fold > threads) break;
       if (slots == 1 && all > 1) continue;  // It would read half of each sector.
-      try_slabs(threads, static_cast<int>(slots), threads / static_cast<int>(slots));
+      widths.push_back(static_cast<int>(slots));
     }
+    // Wide slabs waste the least, so they come first and rule narrow ones out.
+    for (const int slots : widths | std::views::reverse) try_slabs(threads, slots, threads / slots);
   }
 
   void try_slabs(int threads, int slots, int lanes) {
@@ -52,6 +59,7 @@ class search {
                     .lanes = lanes,
                     .slab_groups = columns / static_cast<int>(sizes_.fold),
                     .slabs = parts_of(sizes_.columns, columns)};
+    if (!promises_(one)) return;
     try_independent(one);
     // Rows that share a block share its loads of the weights.
     if (!sizes_.crosswise && slots > 1 && (!sizes_.varies || lanes <= tuning::warp)) return;
@@ -70,9 +78,11 @@ class search {
   /// The GPU starts these teams as places fall free, so each takes one slab. Blocks that keep less may share an SM.
   void try_independent(arrangement one) {
     one.teams = static_cast<int>(std::min<std::int64_t>(one.slabs, limits_.blocks / one.team));
+    if (!share_out(one)) return;
+    const int other_bytes = other_bytes_of(sizes_, limits_.kernels, one);
     const int most = threads_per_sm_ / one.threads;
     for (one.blocks_per_sm = most; one.blocks_per_sm > 0; --one.blocks_per_sm) {
-      if (!fit(one)) continue;
+      if (!fit(one, other_bytes)) continue;
       const bool keeps_all = one.kept == one.batches;
       if (keeps_all || std::has_single_bit(static_cast<unsigned>(one.blocks_per_sm))) offer(one);
       if (keeps_all) return;
@@ -87,25 +97,30 @@ class search {
          teams = std::min(one.teams - 1, places / (one.team + 1))) {
       one.teams = parts_of(one.slabs, parts_of(one.slabs, teams));
       one.team = places / one.teams;
-      if (one.team > largest || (fit(one) && !offer(one))) return;
+      if (one.team > largest) return;
+      if (share_out(one) && fit(one, other_bytes_of(sizes_, limits_.kernels, one)) && !offer(one)) return;
     }
   }
 
-  /// Finds how much of a slab stays in shared memory, and returns whether that is enough.
-  bool fit(arrangement& one) const {
-    const resident_kernels& kernels = limits_.kernels;
-    const int room = std::min(limits_.shared_bytes_per_sm / one.blocks_per_sm - tuning::reserved_shared_bytes,
-                              limits_.shared_bytes_per_block);
-    const int spare = room - other_bytes_of(sizes_, kernels, one);
-    const int rows = spare / (one.threads * tuning::vector_bytes);
+  /// Finds a thread's part of a slab, and returns whether it may take that much.
+  bool share_out(arrangement& one) const {
     const int stride = stride_of(sizes_, one);
     if (stride == 0) return false;
     one.vectors = parts_of(sizes_.steps / sizes_.stretches(), stride);
-    if (sizes_.crosswise && kernels.cell_bytes > 0 && one.vectors > tuning::max_steps_with_totals) return false;
+    if (sizes_.crosswise && limits_.kernels.cell_bytes > 0 && one.vectors > tuning::max_steps_with_totals) return false;
     one.batches = parts_of(one.vectors, depth_);
+    return one.batches <= (sizes_.crosswise ? tuning::resident_batches_per_merge : 1) * tuning::max_resident_merges;
+  }
+
+  /// Finds how much of that stays in shared memory beside `other_bytes`, and returns whether that is enough.
+  bool fit(arrangement& one, int other_bytes) const {
+    const resident_kernels& kernels = limits_.kernels;
+    const int room = std::min(limits_.shared_bytes_per_sm / one.blocks_per_sm - tuning::reserved_shared_bytes,
+                              limits_.shared_bytes_per_block);
+    const int spare = room - other_bytes;
+    const int rows = spare / (one.threads * tuning::vector_bytes);
     one.kept = one.vectors * kernels.views <= rows ? one.batches : rows / (depth_ * kernels.views);
-    const int longest = (sizes_.crosswise ? tuning::resident_batches_per_merge : 1) * tuning::max_resident_merges;
-    return (one.kept == one.batches || one.kept > tuning::resident_ahead) && one.batches <= longest &&
+    return (one.kept == one.batches || one.kept > tuning::resident_ahead) &&
            vector_bytes_of(sizes_, kernels, one) <= spare;
   }
 
@@ -117,6 +132,7 @@ class search {
 
   const table_sizes& sizes_;
   const team_limits& limits_;
+  const arrangement_taker& promises_;
   const arrangement_taker& take_;
   int depth_;
   int threads_per_sm_;
@@ -136,8 +152,9 @@ team_limits team_limits_of(const resident_kernels& kernels, const device_facts& 
           .has_grids = !independent_blocks};
 }
 
-void offer_arrangements(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& take) {
-  search(sizes, limits, take).run();
+void offer_arrangements(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& promises,
+                        const arrangement_taker& take) {
+  search(sizes, limits, promises, take).run();
 }
 
 }  // namespace weft::detail

@@ -64,6 +64,8 @@ struct arrangement {
 using arrangement_taker = std::function<bool(const arrangement&)>;
 
 /// Offers each that the kernels and the device can run.
-void offer_arrangements(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& take);
+/// Each shape of block and slab is first shown to `promises`, which may rule out all its teams.
+void offer_arrangements(const table_sizes& sizes, const team_limits& limits, const arrangement_taker& promises,
+                        const arrangement_taker& take);
 
 }  // namespace weft::detail

@@ -56,7 +56,7 @@ std::int64_t evened_size(const tile_axis& axis) {
 }  // namespace
 
 std::int64_t most_tile_elements(const problem& work, const device_facts& device) {
-  constexpr std::int64_t tiles_per_sm = 4;
+  constexpr std::int64_t tiles_per_sm = 3;
   return std::clamp(product(work.shape) / (device.multiprocessors * tiles_per_sm), tuning::min_tile_elements,
                     tuning::max_tile_elements);
 }
