@@ -1,6 +1,8 @@
 """`weft.elementwise`, on the arrays of several libraries."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -85,13 +87,19 @@ def test_it_runs_on_cupys_stream_and_libraries_mix():
             swiglu(a, B, out)
 
 
+FIRST_CALL = """
+import torch, weft
+doubled = weft.elementwise("float doubled(float x) { return 2 * x; }")
+x, graph = torch.ones(1000, device="cuda"), torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    doubled(x, x)
+for _ in range(3):
+    graph.replay()
+assert x.tolist() == [8] * 1000
+"""
+
+
 @pytest.mark.gpu
 def test_the_first_call_may_be_captured():
-    """A source of its own gives a library that has never run."""
-    doubled = weft.elementwise("float doubled(float x) { return 2 * x; }")
-    x, graph = torch.ones(1000, device="cuda"), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        doubled(x, x)
-    for _ in range(3):
-        graph.replay()
-    assert x.tolist() == [8] * 1000
+    """In a new process nothing of weft has run, and no other test's garbage is freed during the capture."""
+    subprocess.run([sys.executable, "-c", FIRST_CALL], check=True)
