@@ -34,7 +34,7 @@ if(NOT WEFT_TORCH_PYTHON)
   list(APPEND skipped other-libraries)
 endif()
 if(NOT WEFT_BUILD_C)
-  list(APPEND skipped c-api)
+  list(APPEND skipped aclnn c-api)
 endif()
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
