@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -49,15 +50,24 @@ class tensor {
   [[nodiscard]] weft::view<T> view() const { return view_; }
   [[nodiscard]] double bytes() const { return static_cast<double>(size() * sizeof(T)); }
 
-  /// Throws unless each element i is within `tolerance` of `expected_at(i)`.
+  /// Sets every bit, which makes floating-point elements NaN, so that an earlier result cannot pass for the next.
+  void spoil() {
+    if constexpr (is_gpu<On>) {
+      must(cudaMemsetAsync(view_.data(), 0xFF, size() * sizeof(T), on_.stream()));
+    } else {
+      std::memset(static_cast<void*>(view_.data()), 0xFF, size() * sizeof(T));
+    }
+  }
+
+  /// Throws unless each element i is within `tolerance + relative * |expected_at(i)|` of `expected_at(i)`.
   template <class F>
-  void expect(const std::string& name, double tolerance, const F& expected_at) {
+  void expect(const std::string& name, double tolerance, const F& expected_at, double relative = 0) {
     wait_for(on_);
     if (is_gpu<On>) must(cudaMemcpy(host_.data(), view_.data(), size() * sizeof(T), cudaMemcpyDeviceToHost));
     for (std::size_t i = 0; i < size(); ++i) {
       const auto expected = static_cast<double>(expected_at(static_cast<std::int64_t>(i)));
       const double error = static_cast<double>(host_[i]) - expected;
-      if (std::abs(error) <= tolerance) continue;
+      if (std::abs(error) <= tolerance + relative * std::abs(expected)) continue;
       throw std::runtime_error(name + "[" + std::to_string(i) + "] is off by " + std::to_string(error));
     }
   }
@@ -76,16 +86,21 @@ tensor<On, T> tensor_of(const On& on, const weft::dims& shape, const Values& val
   return {on, shape, values};
 }
 
-/// Prints the time of `op`, and its bandwidth if it reads each input and writes each output once.
+/// The mean time of `op`, when it is called `repeats` times with no wait in between.
 template <class On, class Op>
-void measure(const On& on, const char* name, double bytes, const Op& op) {
-  const int repeats = is_gpu<On> ? 50 : 1;
+double microseconds(const On& on, int repeats, const Op& op) {
   wait_for(on);
   const auto start = std::chrono::steady_clock::now();
   for (int i = 0; i < repeats; ++i) op();
   wait_for(on);
-  const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
-  std::printf("  %-44s %10.1f us %8.1f GB/s\n", name, seconds * 1e6, bytes / seconds / 1e9);
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / repeats;
+}
+
+/// Prints the time of `op`, and its bandwidth if it reads each input and writes each output once.
+template <class On, class Op>
+void measure(const On& on, const char* name, double bytes, const Op& op) {
+  const double time = microseconds(on, is_gpu<On> ? 50 : 1, op);
+  std::printf("  %-44s %10.1f us %8.1f GB/s\n", name, time, bytes / time / 1e3);
 }
 
 /// Runs `body(on)` on the executor that the command line names, `gpu` or `host`, or else on the GPU if there is one.

@@ -149,7 +149,7 @@ endif()
 
 foreach(executor IN ITEMS host gpu)
   foreach(example IN ITEMS broadcast_sum custom_op agents batch_norm active_tiles adam broadcast_backward dropout images
-      gated lookups own_norm quantize_fp8 rms_backward softmax thrust_and_mdspan)
+      gated lookups own_norm quantize_fp8 rms_backward softmax thrust_and_mdspan tutorial)
     weft_add_test(example.${example}.${executor} ${executor} ${example} ${executor})
   endforeach()
   if(TARGET pytorch_extension)
