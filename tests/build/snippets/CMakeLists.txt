@@ -45,6 +45,11 @@ foreach(page IN LISTS pages)
     weft_add_disabled_test(snippets.${name} host)
     continue()
   endif()
+  if(name STREQUAL "tutorial")  # It quotes examples, which the tests both compile and run.
+    weft_add_test(snippets.tutorial host ${CMAKE_COMMAND} -DPAGE=${page} -DEXAMPLES=${PROJECT_SOURCE_DIR}/examples
+      -P ${CMAKE_CURRENT_SOURCE_DIR}/quoted.cmake)
+    continue()
+  endif()
   weft_code_of(cu ${page} cpp)
   weft_code_of(c ${page} c)
   string(MAKE_C_IDENTIFIER "PAGE_${name}" macro)

@@ -1,0 +1,22 @@
+# Fails unless each C++ and CMake block of PAGE is, character for character, a part of the examples that it explains.
+set(code "")
+foreach(file IN ITEMS tutorial/CMakeLists.txt tutorial/ops.cuh rms_backward.cuh)
+  file(READ ${EXAMPLES}/${file} content)
+  string(APPEND code "\n${content}")
+endforeach()
+
+file(READ ${PAGE} text)
+set(blocks 0)
+while(text MATCHES "\n```(cpp|cmake)(\n.*)")
+  set(text "${CMAKE_MATCH_2}")
+  string(FIND "${text}" "\n```" length)
+  string(SUBSTRING "${text}" 0 ${length} block)
+  string(FIND "${code}" "${block}\n" place)  # It has a newline at each end, so only whole lines match.
+  if(place EQUAL -1)
+    message(SEND_ERROR "${PAGE} has a block that the examples lack:${block}")
+  endif()
+  math(EXPR blocks "${blocks} + 1")
+endwhile()
+if(blocks EQUAL 0)
+  message(FATAL_ERROR "${PAGE} has no block of code")
+endif()
