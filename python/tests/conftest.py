@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -36,6 +37,13 @@ def way(request):
 @pytest.fixture
 def on_host(monkeypatch):
     placed("host", monkeypatch)
+
+
+@pytest.fixture
+def reasons(caplog):
+    """What `convert` logs, at every level."""
+    caplog.set_level(logging.DEBUG, "weft")
+    return caplog
 
 
 @pytest.fixture(autouse=True)

@@ -57,16 +57,25 @@ def randomized(model):
     return model
 
 
-def weft_nodes(y):
-    """How many of weft's autograd nodes, and how many ReLUs, lead to y."""
+def node_names(y):
+    """Of the autograd nodes that lead to y."""
     seen, pending = set(), [y.grad_fn]
     while pending:
         node = pending.pop()
         if node is not None and node not in seen:
             seen.add(node)
             pending += [earlier for earlier, _ in node.next_functions]
-    names = [node.name() for node in seen]
+    return [node.name() for node in seen]
+
+
+def weft_nodes(y):
+    """How many of weft's autograd nodes, and how many ReLUs, lead to y."""
+    names = node_names(y)
     return sum("weft::" in name for name in names), names.count("ReluBackward0")
+
+
+def converted(model, fuse=True):
+    return weft.torch.convert(copy.deepcopy(model), fuse=fuse)
 
 
 def runs_weft(device):

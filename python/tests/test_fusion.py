@@ -7,13 +7,13 @@ import types
 
 import pytest
 import torch
-from support import assert_same_step, randomized, weft_nodes
+from support import assert_same_step, node_names, randomized, weft_nodes
 from torch import nn
 from torch.nn import functional
 
 import weft.torch
 
-pytestmark = pytest.mark.usefixtures("on_host")
+pytestmark = pytest.mark.usefixtures("on_host", "reasons")
 
 
 class Base(nn.Module):
@@ -106,6 +106,69 @@ def test_these_are_fused(forward):
     assert_same(*pair(forward), relus=0)
 
 
+ACTIVATIONS = [nn.ReLU6(), nn.SiLU(inplace=True), nn.GELU(), nn.Hardswish(), nn.LeakyReLU(0.3)]
+NORMS = [nn.BatchNorm1d(4), nn.GroupNorm(2, 4), nn.InstanceNorm1d(4, affine=True), nn.InstanceNorm1d(4, 0.1, 0.2, 1, 1)]
+
+
+def through_identities(self, x):
+    y = self.other(self.bn(x))
+    y = self.other(y)
+    return self.relu(y)
+
+
+def assert_one_op(theirs, is_fused=True):
+    ours, x = weft.torch.convert(copy.deepcopy(theirs), fuse=True), 4 * torch.randn(3, 4, 5, dtype=torch.float64)
+    for training in (False, True):
+        assert_same_step(ours.train(training), theirs.train(training), x)
+    names = node_names(ours(x.requires_grad_()))
+    apart = [name for name in names if name.startswith(("Relu", "Silu", "Gelu", "Hard", "Leaky"))]
+    assert (names.count("weft::NormBackward"), len(apart)) == (1, 0 if is_fused else 1)
+
+
+@pytest.mark.parametrize("in_sequence", [False, True])
+@pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
+@pytest.mark.parametrize("norm", NORMS, ids=["batch", "group", "instance", "tracking"])
+def test_each_norm_takes_in_each_activation_through_identities(norm, activation, in_sequence):
+    theirs = type("Around", (Base,), {"forward": through_identities})()
+    theirs.bn, theirs.other, theirs.relu = copy.deepcopy(norm), nn.Identity(), activation
+    assert_one_op(randomized(nn.Sequential(theirs.bn, theirs.other, activation) if in_sequence else theirs).double())
+
+
+@pytest.mark.parametrize(
+    ("forward", "is_fused"),
+    [
+        (lambda self, x: functional.silu(self.bn(x), inplace=True), True),
+        (lambda self, x: functional.leaky_relu(self.bn(x), 0.2), True),
+        (lambda self, x: functional.leaky_relu(self.bn(x), negative_slope=0.2), True),
+        (lambda self, x: functional.leaky_relu_(self.bn(x)), True),
+        (lambda self, x: functional.gelu(self.bn(x)), True),
+        (lambda self, x: functional.gelu(self.bn(x), approximate="tanh"), False),
+        (lambda self, x: functional.leaky_relu(self.bn(x), self.alpha), False),
+        (lambda self, x: functional.silu(self.bn(x) + x), False),
+    ],
+)
+def test_an_activations_arguments_count(forward, is_fused):
+    assert_one_op(pair(forward)[1], is_fused)
+
+
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        lambda model: setattr(model, "other", nn.Softsign()),
+        lambda model: model.other.register_forward_hook(lambda module, given, result: result - 1),
+        lambda model: setattr(model, "relu", nn.GELU("tanh")),
+        lambda model: setattr(model.relu, "max_val", 1.0),
+    ],
+)
+def test_an_identity_or_an_activation_that_changes_later_is_honoured(meddle):
+    theirs = randomized(type("Around", (Base,), {"forward": through_identities})()).double()
+    theirs.other, theirs.relu = nn.Identity(), nn.ReLU6()
+    ours = weft.torch.convert(copy.deepcopy(theirs), fuse=True)
+    for model in (ours, theirs):
+        meddle(model)
+    assert_same_step(ours, theirs, rows())
+
+
 def added_to_the_other(self, x):
     x = self.linear(x)
     kept = x
@@ -149,12 +212,12 @@ def mode_changed(self, x):
 @pytest.mark.parametrize(
     ("reason", "forward"),
     [
-        ("does not go only to a ReLU", added_to_the_other),
-        ("does not go only to a ReLU", used_twice),
-        ("does not go only to a ReLU", used_later),
-        ("does not go only to a ReLU", used_in_the_next_round),
-        ("does not go only to a ReLU", captured),
-        ("does not go only to a ReLU", lambda self, x: torch.add(self.bn(x), x, alpha=2).relu()),
+        ("does not go only to an activation", added_to_the_other),
+        ("does not go only to an activation", used_twice),
+        ("does not go only to an activation", used_later),
+        ("does not go only to an activation", used_in_the_next_round),
+        ("does not go only to an activation", captured),
+        ("does not go only to an activation", lambda self, x: torch.add(self.bn(x), x, alpha=2).relu()),
         ("may change before the add", lambda self, x: (self.bn(x) + x.sin()).relu()),
         ("may change before the add", lambda self, x: (self.bn(x) + self.bn.running_mean.expand_as(x)).relu()),
         ("may change before the add", mode_changed),

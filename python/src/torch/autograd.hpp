@@ -32,7 +32,7 @@ inline bool is_transformed(const Tensor& tensor) {
 
 using torch::autograd::variable_list;
 
-/// The tensors that backward needs. Any but the input may be undefined. If the call gave a sum, that is the input.
+/// The tensors that backward needs, the others being undefined. If the call gave a sum, that is the input.
 template <class T>
 struct kept_tensors : std::array<T, 8> {
   enum : std::size_t { input, weight, bias, running_mean, running_var, output, mask, statistics };
@@ -54,8 +54,12 @@ inline variable_list norm_gradients(const kept_settings& how, const kept_tensors
                                     const per_gradient<bool>& wanted) {
   using at_place = kept_tensors<Tensor>;
   if (!grad_output.defined()) return {grad_sum, Tensor(), Tensor(), Tensor()};
+  const Tensor& output = kept[at_place::output];
+  // Where none is kept, the kernels take only a shape and a layout from the input.
+  const bool has_input = kept[at_place::input].defined();
+  const Tensor& like_input = output.defined() ? output : grad_output;
   const norm call{.kind = how.kind,
-                  .input = kept[at_place::input],
+                  .input = has_input ? kept[at_place::input] : like_input,
                   .weight = if_defined(kept[at_place::weight]),
                   .bias = if_defined(kept[at_place::bias]),
                   .running_mean = if_defined(kept[at_place::running_mean]),
@@ -66,7 +70,6 @@ inline variable_list norm_gradients(const kept_settings& how, const kept_tensors
                   .group = how.group,
                   .weight_offset = how.weight_offset,
                   .negative_slope = how.negative_slope};
-  const Tensor& output = kept[at_place::output];
   const maybe mask = if_defined(kept[at_place::mask]);
   const auto by_kernels = [&](const Tensor& dy, const Tensor& dsum, const per_gradient<bool>& which) {
     const at::AutoDispatchBelowADInplaceOrView below;
@@ -76,10 +79,12 @@ inline variable_list norm_gradients(const kept_settings& how, const kept_tensors
   const bool keeps_graph = at::GradMode::is_enabled();
   TORCH_CHECK(!keeps_graph || call.group.empty(),
               "weft.torch.SyncBatchNorm has no double backward, which create_graph=True asks for");
+  const bool takes_wrappers = (has_input && is_wrapper(call.input)) || !call.group.empty();
   const auto is_foreign = [&](const Tensor& one) {
-    return one.defined() && (is_transformed(one) || (is_wrapper(one) && !is_wrapper(call.input) && call.group.empty()));
+    return one.defined() && (is_transformed(one) || (is_wrapper(one) && !takes_wrappers));
   };
   if (keeps_graph || is_foreign(grad_output) || is_foreign(grad_sum)) {
+    if (!has_input) return scaled_gradients_in_aten(call, output, grad_output, wanted);
     // Only the kernels can read a mask. What they pass to the residual of a gradient of ones is its signs.
     const Tensor signs = mask ? std::get<3>(by_kernels(call.input.detach().new_ones_symint(call.input.sym_sizes()),
                                                        Tensor(), {false, false, false, true}))
@@ -103,6 +108,13 @@ inline variable_list gradients_of(const kept_settings& how, const kept_tensors<T
   return {wanted[0] ? found[0] : Tensor(), found[1], found[2], wanted[3] ? found[0] : Tensor()};
 }
 
+/// Whether backward is a constant factor for each channel, where a ReLU lets it pass.
+inline bool only_scales(const norm& call) {
+  const auto learns = [](const maybe& vector) { return vector && vector->requires_grad(); };
+  return call.kind == norm_kind::frozen_batch && !learns(call.weight) && !learns(call.bias) &&
+         (call.activation == activation::none || call.activation == activation::relu);
+}
+
 /// A node like those of ATen's operators. `torch::autograd::Function` would take three microseconds more for each call.
 class norm_node final : public torch::autograd::Node {
  public:
@@ -119,7 +131,8 @@ class norm_node final : public torch::autograd::Node {
     const auto keep = [&](std::size_t place, const maybe& one) {
       if (one) kept_[place] = {*one, false};
     };
-    kept_[places::input] = {how_.gave_sum ? sum_or_mask : call.input, how_.gave_sum};
+    const bool is_constant_map = call.keeps_output && only_scales(call);
+    if (!is_constant_map) kept_[places::input] = {how_.gave_sum ? sum_or_mask : call.input, how_.gave_sum};
     kept_[places::statistics] = {statistics, false};
     keep(places::weight, call.weight);
     keep(places::bias, call.bias);
@@ -128,7 +141,7 @@ class norm_node final : public torch::autograd::Node {
       keep(places::running_var, call.running_var);
     }
     // Without a residual, the activation's input is found again from the norm's.
-    if (!call.residual || call.activation == activation::none) return;
+    if ((!call.residual && !is_constant_map) || call.activation == activation::none) return;
     if (sum_or_mask.defined()) {
       kept_[places::mask] = {sum_or_mask, false};
     } else {

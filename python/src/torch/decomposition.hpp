@@ -131,4 +131,18 @@ inline torch::autograd::variable_list gradients_in_aten(norm call, const Tensor&
   return result;
 }
 
+/// The same for a batch norm in eval whose vectors are constants, which needs no input.
+inline torch::autograd::variable_list scaled_gradients_in_aten(const norm& call, const Tensor& output,
+                                                               const Tensor& grad_output,
+                                                               const per_gradient<bool>& wanted) {
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+  const Tensor passed = output.defined() ? grad_output.mul(output.gt(0)) : grad_output;
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): eval has running statistics
+  Tensor scale = call.running_var->to(full_type(passed)).add(call.eps).rsqrt();
+  if (call.weight) scale = scale.mul(*call.weight);
+  while (scale.dim() < passed.dim() - 1) scale = scale.unsqueeze(1);
+  return {wanted[0] ? passed.mul(scale).to(passed.scalar_type()) : Tensor(), Tensor(), Tensor(),
+          wanted[3] ? passed : Tensor()};
+}
+
 }  // namespace weft::python

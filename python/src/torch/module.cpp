@@ -53,7 +53,8 @@ void start(pybind11::module_& module, const pybind11::capsule& table) {
   register_norm<batch_norm>(module, library, "batch_norm",
                             "Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, Tensor(a!)? running_mean,"
                             " Tensor(b!)? running_var, bool training, float momentum, Tensor? device_momentum,"
-                            " Tensor(c!)? batches, float eps, str activation, float negative_slope, str group");
+                            " Tensor(c!)? batches, float eps, str activation, float negative_slope, str group,"
+                            " bool keeps_output=False");
   register_norm<layer_norm>(module, library, "layer_norm",
                             "Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps,"
                             " float weight_offset");

@@ -32,6 +32,8 @@ struct norm {
   std::string_view group{};  ///< the name of the process group that shares a batch, if one does
   double weight_offset = 0;
   double negative_slope = 0;
+  /// It stands for a model's own ops, whose ReLU keeps its output for backward. So it may too, and must keep no more.
+  bool keeps_output = false;
 
   [[nodiscard]] bool is_batch() const { return kind == norm_kind::batch || kind == norm_kind::frozen_batch; }
   [[nodiscard]] bool is_by_row() const { return kind == norm_kind::layer || kind == norm_kind::rms; }

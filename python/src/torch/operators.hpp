@@ -40,7 +40,7 @@ inline norm under_autocast(norm call) {
 inline norm batch_norm(const Tensor& input, const maybe& weight, const maybe& bias, const maybe& residual,
                        const maybe& running_mean, const maybe& running_var, bool training, double momentum,
                        const maybe& device_momentum, const maybe& batches, double eps, std::string_view last,
-                       double slope, std::string_view group) {
+                       double slope, std::string_view group, bool keeps_output) {
   return {training ? norm_kind::batch : norm_kind::frozen_batch,
           input,
           weight,
@@ -56,7 +56,8 @@ inline norm batch_norm(const Tensor& input, const maybe& weight, const maybe& bi
           eps,
           training ? group : "",
           0,
-          slope};
+          slope,
+          keeps_output};
 }
 
 inline std::int64_t count_axes(const Tensor& input, at::IntArrayRef normalized_shape) {

@@ -21,7 +21,7 @@ using backward_results = std::tuple<Tensor, Tensor, Tensor, Tensor>;
 using forward_signature = forward_results(const Tensor&, const maybe&, const maybe&, const maybe&, const maybe&,
                                           const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
                                           std::int64_t, double, double, std::string_view, double, double,
-                                          at::MemoryFormat, bool);
+                                          at::MemoryFormat, bool, bool);
 using backward_signature = backward_results(const Tensor&, const Tensor&, const maybe&, const maybe&, const maybe&,
                                             const maybe&, const maybe&, const maybe&, std::int64_t, std::int64_t,
                                             std::int64_t, double, std::string_view, double, double, const maybe&,
@@ -32,7 +32,7 @@ inline void define_passes(torch::Library& library) {
   const std::string first = "(Tensor input, Tensor? weight, Tensor? bias, Tensor? residual, ";
   const std::string last =
       ", int kind, int activation, int size, float momentum, float eps, str group, float weight_offset,"
-      " float negative_slope, MemoryFormat layout, bool saves) -> (Tensor, Tensor, Tensor)";
+      " float negative_slope, MemoryFormat layout, bool saves, bool keeps_output=False) -> (Tensor, Tensor, Tensor)";
   const char* const read = "Tensor? running_mean, Tensor? running_var, Tensor? device_momentum, Tensor? batches";
   const char* const written =
       "Tensor(a!)? running_mean, Tensor(b!)? running_var, Tensor? device_momentum, Tensor(c!)? batches";
@@ -57,7 +57,7 @@ inline forward_results dispatch_forward(const norm& call, at::MemoryFormat layou
       .call(call.input, call.weight, call.bias, call.residual, call.running_mean, call.running_var,
             call.device_momentum, call.batches, static_cast<std::int64_t>(call.kind),
             static_cast<std::int64_t>(call.activation), call.size, call.momentum, call.eps, call.group,
-            call.weight_offset, call.negative_slope, layout, saves);
+            call.weight_offset, call.negative_slope, layout, saves, call.keeps_output);
 }
 
 inline backward_results dispatch_backward(const norm& call, const Tensor& grad_output, const maybe& grad_sum,
@@ -76,17 +76,18 @@ forward_results forward_kernel(const Tensor& input, const maybe& weight, const m
                                const maybe& running_mean, const maybe& running_var, const maybe& device_momentum,
                                const maybe& batches, std::int64_t kind, std::int64_t last, std::int64_t size,
                                double momentum, double eps, std::string_view group, double weight_offset,
-                               double negative_slope, at::MemoryFormat layout, bool saves) {
-  return Run({static_cast<norm_kind>(kind), input, weight, bias, residual, running_mean, running_var, device_momentum,
-              batches, static_cast<activation>(last), size, momentum, eps, group, weight_offset, negative_slope},
-             layout, saves);
+                               double negative_slope, at::MemoryFormat layout, bool saves, bool keeps_output) {
+  return Run(
+      {static_cast<norm_kind>(kind), input, weight, bias, residual, running_mean, running_var, device_momentum, batches,
+       static_cast<activation>(last), size, momentum, eps, group, weight_offset, negative_slope, keeps_output},
+      layout, saves);
 }
 
 /// The signs after add and ReLU, where the kernels can write whole bytes of them. Else backward reads the output.
 inline Tensor allocate_mask(const norm& call, at::MemoryFormat layout) {
   const Tensor& input = call.input;
   if (call.kind != norm_kind::batch || !call.residual || call.activation != activation::relu) return {};
-  if (layout == at::MemoryFormat::Preserve || input.sym_numel() == 0) return {};
+  if (call.keeps_output || layout == at::MemoryFormat::Preserve || input.sym_numel() == 0) return {};
   const std::int64_t last = input.dim() - 1;
   const std::int64_t fastest = layout == at::MemoryFormat::Contiguous ? last : 1;
   if (fastest == 1 ? input.sym_size(1) % 8 != 0 : input.sym_size(last) == 1) return {};

@@ -34,6 +34,7 @@ from weft.torch._modules import (
     SyncBatchNorm,
 )
 from weft.torch._operators import disable, enable
+from weft.torch._swapping import register_norm
 
 __all__ = [
     "BatchNorm1d",
@@ -60,6 +61,7 @@ __all__ = [
     "group_norm_silu",
     "instance_norm",
     "layer_norm",
+    "register_norm",
     "revert",
     "rms_norm",
 ]

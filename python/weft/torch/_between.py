@@ -1,4 +1,4 @@
-"""What may run while a batch norm waits for its add and its ReLU.
+"""What may run while a norm waits for its add and its activation.
 
 Only the syntax here is known to be safe, and only on harmless values. So the code is rewritten to show each value that
 it uses to `Helper.past`, which runs the norm first if the value is any other.

@@ -101,7 +101,7 @@ def _channels(op: str, x: Tensor, most_axes: int, **vectors: Maybe) -> None:
 def batch_norm(
     x: Tensor, weight: Maybe, bias: Maybe, _residual: Maybe, mean: Maybe, var: Maybe, training: bool, *rest: object
 ) -> None:
-    op, group = "batch_norm_train" if training else "batch_norm_eval", rest[-1]
+    op, group = "batch_norm_train" if training else "batch_norm_eval", rest[-2]
     _channels(op, x, 8, weight=weight, bias=bias, running_mean=mean, running_var=var)
     if mean is None and not training:
         raise BadTypeError(f"weft::{op}: running_mean is absent, but is required")

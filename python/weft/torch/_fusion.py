@@ -1,20 +1,21 @@
-"""Gives a module methods in which its batch norms take in the add and the ReLU behind them."""
+"""Gives a module methods in which its norms take in the add and the activation behind them."""
 
 import ast
 import inspect
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from types import FunctionType
 from typing import Any
 
 import torch
 from torch import nn
+from torch.compiler import is_compiling
 
-from weft.torch._modules import _FusableBatchNorm
-from weft.torch._pending import RELUS, Helper, can_wait, is_relu
-from weft.torch._rewriting import NO_RELU, Rewriter, Roles, callee_name
+from weft.torch._activations import may_activate, next_activation
+from weft.torch._pending import Helper, can_wait, may_fuse, run_fused
+from weft.torch._rewriting import NO_ACTIVATION, Rewriter, Roles, callee_name
 from weft.torch._source import NoSourceError, Source
+from weft.torch._variants import pickling, revived, variant
 
 _LISTS = (nn.ModuleList, nn.ModuleDict)
 _READ_VARIABLES = {"locals", "vars", "eval", "exec"}
@@ -31,13 +32,15 @@ class _Edit:
 
 
 def _sequential_forward(self: nn.Sequential, input: Any) -> Any:
-    modules, is_taken_in = list(self), False
+    modules, start = list(self), 0
     for place, module in enumerate(modules):
-        if is_taken_in:
-            is_taken_in = False
+        if place < start:
+            continue
+        if not is_compiling() and (found := next_activation(modules, place + 1)) and can_wait(module, input):
+            last, start = found
+            input = run_fused(module, input, last, None, modules[start:])
         else:
-            is_taken_in = place + 1 < len(modules) and can_wait(module, input) and is_relu(modules[place + 1])
-            input = module.forward(input, relu=True) if is_taken_in else module(input)
+            input = module(input)
     return input
 
 
@@ -84,62 +87,38 @@ def _edit_method(module: nn.Module, owner: type, name: str) -> tuple[_Edit, dict
     """Also returns the norms that each callee may be."""
     function = vars(owner)[name]
     callees = {callee: _candidates(module, function, callee) for callee in _callees(function)}
-    norms = {callee: [one for one in each if isinstance(one, _FusableBatchNorm)] for callee, each in callees.items()}
-    relus = {
-        callee
-        for callee, each in callees.items()
-        if callee not in function.__code__.co_varnames
-        and any(type(one) is nn.ReLU or any(one is relu for relu in RELUS) for one in each)
-    }
+    norms = {callee: [one for one in each if may_fuse(one)] for callee, each in callees.items()}
+    fixed = {callee: each for callee, each in callees.items() if callee not in function.__code__.co_varnames}
+    activations = {callee for callee, each in fixed.items() if any(map(may_activate, each))}
+    identities = {callee for callee, each in fixed.items() if each and all(type(one) is nn.Identity for one in each)}
     adds = {callee for callee, each in callees.items() if any(one is torch.add for one in each)}
     attributes = {name: inspect.getattr_static(type(module), name, None) for name in function.__code__.co_names}
     properties = {name for name, one in attributes.items() if hasattr(one, "__get__")}
-    roles = Roles(*map(frozenset, ({callee for callee, each in norms.items() if each}, relus, adds, properties)))
-    return _edit(owner, name, function, roles), norms  # type: ignore[return-value]
-
-
-def _variant(original: type[nn.Module], *bases: type, **members: object) -> type[nn.Module]:
-    """A subclass that looks like `original`. Constructing it, as slicing a Sequential does, gives a plain one."""
-
-    def initialize(self: nn.Module, *args: object, **kwargs: object) -> None:
-        self.__class__ = original
-        original.__init__(self, *args, **kwargs)
-
-    return type(original.__name__, (original, *bases), {"__init__": initialize, "_weft_original": original, **members})
+    called = {callee for callee, each in norms.items() if each}
+    roles = Roles(*map(frozenset, (called, activations, identities, adds, properties)))
+    return _edit(owner, name, function, roles), norms
 
 
 def _revive(original: type[nn.Module]) -> nn.Module:
     """Pickles name this function. The module that it makes fuses itself once it has its state."""
-
-    def set_state(self: nn.Module, state: dict[str, Any]) -> None:
-        self.__class__ = original
-        self.__setstate__(state)
-        fuse_children(self)
-
-    return object.__new__(_variant(original, __setstate__=set_state))
+    return revived(original, fuse_children)
 
 
 @lru_cache(maxsize=256)
 def _fused_class(original: type[nn.Module], edits: tuple[_Edit, ...]) -> type[nn.Module]:
     """A base class with edited methods gets a subclass that stands just before it, so that `super()` finds them."""
-
-    def reduce(self: nn.Module, protocol: int) -> tuple[object, ...]:
-        return _revive, (original,), self.__getstate__()
-
     members: dict[type, dict[str, object]] = {original: {}}
     for edit in edits:
         members.setdefault(edit.owner, {}).update(edit.members)
-    own = members.pop(original)
-    if original.__reduce__ is object.__reduce__ and original.__reduce_ex__ is object.__reduce_ex__:
-        own["__reduce_ex__"] = reduce
-    return _variant(original, *(type(base.__name__, (base,), each) for base, each in members.items()), **own)
+    own = members.pop(original) | pickling(original, _revive) | {"_weft_original": original}
+    return variant(original, *(type(base.__name__, (base,), each) for base, each in members.items()), **own)
 
 
 def _own_norms(module: nn.Module, prefix: str = "") -> dict[str, nn.Module]:
-    """The batch norms that only this module can call: its children, and those in its lists."""
+    """The norms that only this module can call: its children, and those in its lists."""
     norms: dict[str, nn.Module] = {}
     for name, child in module.named_children():
-        if isinstance(child, _FusableBatchNorm):
+        if may_fuse(child):
             norms[prefix + name] = child
         elif isinstance(child, _LISTS):
             norms |= _own_norms(child, f"{prefix}{name}.")
@@ -160,13 +139,17 @@ def _methods(module: nn.Module, norms: dict[str, nn.Module]) -> list[tuple[type,
     ]
 
 
+def _is_activated(after: list[nn.Module]) -> bool:
+    return may_activate(next((one for one in after if type(one) is not nn.Identity), None))
+
+
 def unfuse(module: nn.Module) -> None:
     if "_weft_original" in vars(type(module)):
         module.__class__ = vars(type(module))["_weft_original"]
 
 
-def fuse_children(module: nn.Module) -> dict[str, str]:
-    """Returns the reason for each batch norm that it leaves."""
+def fuse_children(module: nn.Module) -> dict[str, str | None]:
+    """Returns for each norm that could be fused the reason why it is not, or None."""
     unfuse(module)
     norms = _own_norms(module)
     # The last is a subclass of a fused class, such as `fully_shard` makes.
@@ -185,12 +168,14 @@ def fuse_children(module: nn.Module) -> dict[str, str]:
         reasons = {norm: why for callee, why in edit.reasons.items() for norm in called[callee]} | reasons
         reasons |= {norm: None for callee in edit.fused for norm in called[callee]}
     if isinstance(module, nn.Sequential):
-        fusable = [one for one, after in pairwise(module) if one in norms.values() and type(after) is nn.ReLU]
+        fusable = [
+            one for place, one in enumerate(module) if may_fuse(one) and _is_activated(list(module)[place + 1 :])
+        ]
         edits += [_SEQUENTIAL] if fusable else []
-        reasons, otherwise = reasons | dict.fromkeys(fusable), NO_RELU
+        reasons, otherwise = reasons | dict.fromkeys(fusable), NO_ACTIVATION
     try:
         if edits:
             module.__class__ = _fused_class(type(module), tuple(edits))  # type: ignore[arg-type]
     except TypeError as failure:
         return dict.fromkeys(norms, f"{type(module).__name__} cannot be subclassed ({failure})")
-    return {name: why for name, norm in norms.items() if (why := reasons.get(norm, otherwise)) is not None}
+    return {name: reasons.get(norm, otherwise) for name, norm in norms.items()}

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor, distributed, fx, nn
+from torch.compiler import is_dynamo_compiling
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.instancenorm import _InstanceNorm
 
@@ -17,7 +18,7 @@ def has_hooks(module: nn.Module) -> bool:
     )
 
 
-def _member(module: nn.Module, table: Mapping[str, Tensor | None], name: str) -> Tensor | None:
+def member(module: nn.Module, table: Mapping[str, Tensor | None], name: str) -> Tensor | None:
     """`getattr` searches everywhere else first, which for a batch norm's five takes as long as a launch."""
     return table[name] if name in table else getattr(module, name)
 
@@ -37,10 +38,41 @@ def _as_leaf(module: nn.Module, x: fx.Proxy, **keywords: object) -> Tensor | Non
     return cast(Tensor, x.tracer.create_proxy("call_module", path, (x,), given))
 
 
+def _is_for_compiler(x: Tensor, module: Any) -> bool:
+    """Under `torch.compile` a norm that `convert` swapped is PyTorch's again, where that takes the call as well.
+
+    The compiler fuses a norm with its neighbours and chooses layouts, which an operator of weft's would prevent.
+    """
+    if not getattr(module, "_weft_converted", False) or (isinstance(module, nn.SyncBatchNorm) and module.training):
+        return False
+    dtypes = {one.dtype for one in (*module.parameters(), *module.buffers()) if one.is_floating_point()}
+    takes_fp32 = isinstance(module, _BatchNorm) or torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
+    return dtypes <= {x.dtype} or (takes_fp32 and dtypes == {_checks.full_dtype(x)})
+
+
 def _one_of(op: str, flag: str, activation: str | None) -> str:
     if activation not in (None, flag):
         raise _checks.BadValueError(f"weft::{op}: {flag}=True, but activation is {activation!r}")
     return flag
+
+
+def batch_norm_of(
+    module: _BatchNorm, input: Tensor, residual: Tensor | None, last: tuple[str, float], group: str, keeps_output: bool
+) -> Tensor | None:
+    """What PyTorch's module does with its settings. It gives None only with a `group`."""
+    momentum: float | Tensor = 0.0 if module.momentum is None else module.momentum
+    weight, bias = member(module, module._parameters, "weight"), member(module, module._parameters, "bias")
+    mean, var = member(module, module._buffers, "running_mean"), member(module, module._buffers, "running_var")
+    training, batches = module.training or (mean is None and var is None), None
+    if module.training and not module.track_running_stats:
+        mean = var = None
+    elif module.training:
+        batches = member(module, module._buffers, "num_batches_tracked")
+        if batches is not None and module.momentum is None:
+            momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
+    return _rule.batch_norm(
+        input, weight, bias, residual, mean, var, training, momentum, module.eps, *last, group, batches, keeps_output
+    )
 
 
 class _FusableBatchNorm(_BatchNorm):
@@ -67,22 +99,15 @@ class _FusableBatchNorm(_BatchNorm):
             is not None
         ):
             return y
-        self._check_input_dim(input)
-        momentum: float | Tensor = 0.0 if self.momentum is None else self.momentum
-        weight, bias = _member(self, self._parameters, "weight"), _member(self, self._parameters, "bias")
-        mean, var = _member(self, self._buffers, "running_mean"), _member(self, self._buffers, "running_var")
-        training, batches = self.training or (mean is None and var is None), None
-        if self.training and not self.track_running_stats:
-            mean = var = None
-        elif self.training:
-            batches = _member(self, self._buffers, "num_batches_tracked")
-            if batches is not None and self.momentum is None:
-                momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
         name = _one_of("batch_norm", "relu", activation) if relu else activation
-        last, group = _checks.activation("batch_norm", name, negative_slope), self._sharing_group()
-        y = _rule.batch_norm(
-            input, weight, bias, residual, mean, var, training, momentum, self.eps, *last, group, batches
-        )
+        is_plain = name is None and residual is None and self.momentum is not None  # None would break the graph.
+        if is_dynamo_compiling() and is_plain and _is_for_compiler(input, self):
+            return super().forward(input)
+        return self._run_norm(input, residual, _checks.activation("batch_norm", name, negative_slope), False)
+
+    def _run_norm(self, input: Tensor, residual: Tensor | None, last: tuple[str, float], keeps_output: bool) -> Tensor:
+        self._check_input_dim(input)
+        y = batch_norm_of(self, input, residual, last, self._sharing_group(), keeps_output)
         if y is None:
             y = super().forward(input)
             return _pytorch.activated(y if residual is None else y + residual, *last)
@@ -139,6 +164,8 @@ class _WeftInstanceNorm(_InstanceNorm):
         return self._apply_instance_norm(input, **last)
 
     def _apply_instance_norm(self, input: Tensor, **last: Any) -> Tensor:
+        if is_dynamo_compiling() and not last and _is_for_compiler(input, self):
+            return cast(Tensor, super()._apply_instance_norm(input))
         return _functional.instance_norm(
             input,
             self.running_mean,
@@ -170,6 +197,8 @@ class LayerNorm(nn.LayerNorm):
     def forward(self, input: Tensor) -> Tensor:
         if isinstance(input, fx.Proxy) and (y := _as_leaf(self, input)) is not None:
             return y
+        if is_dynamo_compiling() and _is_for_compiler(input, self):
+            return super().forward(input)
         return _functional.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
@@ -179,6 +208,8 @@ class RMSNorm(nn.RMSNorm):
     def forward(self, x: Tensor) -> Tensor:
         if isinstance(x, fx.Proxy) and (y := _as_leaf(self, x)) is not None:
             return y
+        if is_dynamo_compiling() and _is_for_compiler(x, self):
+            return super().forward(x)
         return _functional.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
@@ -195,6 +226,8 @@ class GroupNorm(nn.GroupNorm):
         ):
             return y
         name = _one_of("group_norm", "silu", activation) if silu else activation
+        if is_dynamo_compiling() and name is None and _is_for_compiler(input, self):
+            return super().forward(input)
         return _functional.group_norm(
             input, self.num_groups, self.weight, self.bias, self.eps, activation=name, negative_slope=negative_slope
         )
@@ -207,4 +240,9 @@ REPLACEMENTS: dict[type[nn.Module], type[nn.Module]] = {
         *(InstanceNorm1d, InstanceNorm2d, InstanceNorm3d),
         *(LayerNorm, RMSNorm, GroupNorm),
     )
+}
+# What each lazy norm is to become, once it has its shape.
+LAZY: dict[type[nn.Module], type[nn.Module]] = {
+    getattr(torch.nn, f"Lazy{ours.__name__}"): ours
+    for ours in (BatchNorm1d, BatchNorm2d, BatchNorm3d, InstanceNorm1d, InstanceNorm2d, InstanceNorm3d)
 }

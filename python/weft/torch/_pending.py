@@ -1,7 +1,7 @@
-"""What a fused method calls at run time. A batch norm waits for its add and its ReLU only while nothing could tell."""
+"""What a fused method calls at run time. A norm waits for its add and its activation only while nothing could tell."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -11,45 +11,71 @@ from torch.compiler import is_compiling
 from torch.nn import functional
 from torch.nn.modules.module import _has_any_global_hook
 
-from weft.torch._modules import REPLACEMENTS, _FusableBatchNorm, has_hooks
+from weft.torch._activations import RELU, Activation, activation_of, is_identity, is_unwatched
+from weft.torch._foreign import foreign_of
+from weft.torch._modules import LAZY, REPLACEMENTS, GroupNorm, _FusableBatchNorm, _WeftInstanceNorm
+from weft.torch._narrowing import ROUNDING, can_narrow
 from weft.torch._operators import PLAIN, is_for_weft
 
-RELUS = (functional.relu, functional.relu_, torch.relu, torch.relu_)
-
+_FUSABLE = (_FusableBatchNorm, _WeftInstanceNorm, GroupNorm)
 _VALUES = (int, float, bool, str, type(None), torch.Size, torch.dtype, torch.device)
 # They write to no tensor but their own statistics.
 _LAYERS = (
-    *(nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.ConvTranspose3d, nn.Linear),
+    *ROUNDING,
     *(nn.AvgPool1d, nn.AvgPool2d, nn.AvgPool3d, nn.MaxPool1d, nn.MaxPool2d, nn.MaxPool3d),
     *(nn.Identity, nn.Upsample, nn.ZeroPad2d, nn.Sequential, nn.ModuleList, *REPLACEMENTS, *REPLACEMENTS.values()),
 )
 
 
-def _is_unwatched(module: nn.Module) -> bool:
-    """A hook, or a `forward` of the instance's own, expects the module's own input and output."""
-    return not has_hooks(module) and "forward" not in module.__dict__
+def may_fuse(norm: object) -> bool:
+    """Whether it is worth looking at what follows it."""
+    if (how := foreign_of(norm)) is not None:
+        return not how.recipe.is_by_rows
+    return isinstance(norm, _FUSABLE) or type(norm) in LAZY
 
 
 def can_wait(norm: Any, x: Any) -> bool:
     """Where PyTorch runs the norm, nothing is gained. A wrong shape should fail on the line that has the call."""
-    if not (is_for_weft(x) and isinstance(norm, _FusableBatchNorm) and type(norm).forward is _FusableBatchNorm.forward):
+    if is_compiling() or not (is_for_weft(x) and isinstance(norm, nn.Module) and is_unwatched(norm)):
         return False
-    return _is_unwatched(norm) and not _has_any_global_hook() and x.dim() > 1 and x.size(1) == norm.num_features
+    if _has_any_global_hook():
+        return False
+    for kind in _FUSABLE:
+        if isinstance(norm, kind):
+            channels = norm.num_channels if kind is GroupNorm else norm.num_features
+            return type(norm).forward is kind.forward and x.dim() > 1 and x.size(1) == channels
+    return (how := foreign_of(norm)) is not None and how.can_fuse(norm, x)
 
 
-def is_relu(activation: Any) -> bool:
-    if isinstance(activation, nn.Module):
-        return type(activation) is nn.ReLU and _is_unwatched(activation)
-    return any(activation is one for one in RELUS)
+def _can_add(norm: Any, x: Tensor, residual: Tensor) -> bool:
+    if residual.shape != x.shape or residual.device != x.device:
+        return False
+    if isinstance(norm, _FUSABLE):
+        return isinstance(norm, _FusableBatchNorm) and residual.dtype == x.dtype
+    how = foreign_of(norm)
+    return how is not None and how.recipe.kind != "group" and residual.dtype == how.result_dtype(norm, x)
+
+
+def run_fused(norm: Any, x: Tensor, last: Activation, residual: Tensor | None, users: Iterable[Any]) -> Any:
+    """For a norm that can wait. As far as is known, the result goes only through the layers `users`, in turn."""
+    if isinstance(norm, _FusableBatchNorm):
+        return norm._run_norm(x, residual, last, True)
+    if not isinstance(norm, _FUSABLE) and (how := foreign_of(norm)) is not None:
+        dtype: Any = x.dtype if residual is None and can_narrow(norm, x, users) else how.result_dtype(norm, x)
+        return how.fused(norm, x, dtype, last, residual)
+    if isinstance(norm, GroupNorm) and can_narrow(norm, x, users):
+        with torch._C._DisableAutocast():
+            return norm.forward(x, activation=last[0], negative_slope=last[1])
+    return norm.forward(x, activation=last[0], negative_slope=last[1])
 
 
 def _is_harmless(thing: Any, norm: nn.Module) -> bool:
     """Whether using it can neither write to a waiting norm's input nor see that norm's statistics."""
     if type(thing) in PLAIN:
         return all(thing is not one for one in norm._buffers.values())
-    if type(thing) not in _LAYERS:
+    if type(thing) not in _LAYERS and foreign_of(thing) is None:
         return type(thing) in _VALUES or thing is torch or thing is functional
-    if thing is norm or not _is_unwatched(thing):
+    if thing is norm or not is_unwatched(thing):
         return False
     return all(_is_harmless(part, norm) for part in (*thing._modules.values(), *thing._buffers.values()))
 
@@ -62,6 +88,7 @@ class _Pending:
         self.residual: Any = None
         self.add: Any = None
         self.result: Any = None
+        self.users: Iterable[Any] = ()
 
     def value(self) -> Any:
         """Runs what it stands for, as the source has it."""
@@ -70,10 +97,10 @@ class _Pending:
             self.result = y if self.residual is None else self.add(y, self.residual)
         return self.result
 
-    def with_relu(self) -> Any:
+    def activated(self, last: Activation) -> Any:
         x, residual = self.x, self.residual
         self.x = self.residual = None  # type: ignore[assignment]
-        return self.norm.forward(x, residual=residual, relu=True)
+        return run_fused(self.norm, x, last, residual, self.users)
 
 
 # The ways to write an add, with the norm's result first.
@@ -121,17 +148,25 @@ class Helper:
         y, residual = (first, second) if form[0] == "y" else (second, first)
         if function is not None and function is not torch.add:
             return function(self.value(first), self.value(second))
-        if _waits(y) and y.residual is None and type(residual) in PLAIN:
-            x = y.x
-            if residual.shape == x.shape and residual.dtype == x.dtype and residual.device == x.device:
-                y.residual, y.add = residual, _ADDS[form]
-                return y
+        if _waits(y) and y.residual is None and type(residual) in PLAIN and _can_add(y.norm, y.x, residual):
+            y.residual, y.add = residual, _ADDS[form]
+            return y
         if function is not None:
             return function(self.value(first), self.value(second))
         return _ADDS[form](self.value(y), residual)
 
-    def relu(self, activation: Any, y: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return y.with_relu() if _waits(y) and is_relu(activation) else activation(self.value(y), *args, **kwargs)
+    def through(self, layer: Any, y: Any) -> Any:
+        return y if _waits(y) and is_identity(layer) else layer(self.value(y))
+
+    def before(self, module: nn.Module, names: tuple[str, ...], y: Any) -> Any:
+        """The activation's result will go only through these children of `module`, in turn."""
+        if _waits(y):
+            y.users = map(module._modules.get, names)
+        return y
+
+    def activate(self, activation: Any, y: Any, /, *args: Any, **kwargs: Any) -> Any:
+        last = activation_of(activation, *args, **kwargs) if _waits(y) else None
+        return activation(self.value(y), *args, **kwargs) if last is None else y.activated(last)
 
     def relu_method(self, name: str, y: Any) -> Any:
-        return y.with_relu() if _waits(y) else getattr(self.value(y), name)()
+        return y.activated(RELU) if _waits(y) else getattr(self.value(y), name)()

@@ -70,6 +70,7 @@ def batch_norm(
     activation: str,
     slope: float,
     group: str,
+    _keeps_output: bool,
     *,
     widens: bool = False,
 ) -> Tensor:

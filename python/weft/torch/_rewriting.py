@@ -1,8 +1,8 @@
-"""Edits a method so that a batch norm whose result goes only to a ReLU, or to an add and a ReLU, waits for them.
+"""Edits a method so that a norm whose result goes only to an activation, perhaps after an add, waits for them.
 
 Nothing is traced, and no other code moves. `y = self.bn(x); y += r; y = self.relu(y)` becomes
 
-    y = helper.start(self.bn, x); y = helper.add("y += r", y, r); y = helper.relu(self.relu, y)
+    y = helper.start(self.bn, x); y = helper.add("y += r", y, r); y = helper.activate(self.relu, y)
 
 and the helper, of _pending.py, decides at each call.
 """
@@ -16,10 +16,11 @@ from types import CodeType
 from typing import Any
 
 from weft.torch._between import Between, UnknownError, assignment, count_uses, read, target_of
+from weft.torch._narrowing import layers_after
 from weft.torch._source import Definition
 
-NO_RELU = "its result does not go only to a ReLU, or to an add and then a ReLU"
-MAY_CHANGE = "its input or its statistics may change before the add or the ReLU"
+NO_ACTIVATION = "its result does not go only to an activation of weft's, or to an add and then one"
+MAY_CHANGE = "its input or its statistics may change before the add or the activation"
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp)
 
 
@@ -28,7 +29,8 @@ class Roles:
     """What a method's callees were at conversion, by `callee_name`. It only says where it is worth looking."""
 
     norms: frozenset[str]
-    relus: frozenset[str]
+    activations: frozenset[str]
+    identities: frozenset[str]
     adds: frozenset[str]
     properties: frozenset[str]  # the module's attributes that are computed
 
@@ -72,9 +74,11 @@ class Rewriter(ast.NodeTransformer):
         self._norm = ""  # the last that `_source` found
         if isinstance(definition, ast.Lambda):
             definition.body = self.visit(definition.body)
+            self._name_users([ast.Return(definition.body)])
         else:
             definition.body = [self.visit(one) for one in definition.body]
             self._fuse_statements(definition.body)
+            self._name_users(definition.body)
         self._give_way_if_stale()
 
     def _help(self, place: ast.AST, method: str, *arguments: ast.expr | str) -> ast.Call:
@@ -92,9 +96,12 @@ class Rewriter(ast.NodeTransformer):
     # Expressions. `holder` is the variable in which a norm waits, or None to look for the call of a norm.
 
     def _source(self, node: ast.expr, holder: str | None) -> ast.expr | None:
+        given = _plain_arguments(node, 1)
+        if isinstance(node, ast.Call) and given and callee_name(node.func) in self._roles.identities:
+            y = self._source(given[0], holder)
+            return None if y is None else self._help(node, "through", node.func, y)
         if holder is not None:
             return node if isinstance(node, ast.Name) and node.id == holder else None
-        given = _plain_arguments(node, 1)
         if not isinstance(node, ast.Call) or not given or callee_name(node.func) not in self._roles.norms:
             return None
         self._norm = callee_name(node.func)
@@ -126,18 +133,18 @@ class Rewriter(ast.NodeTransformer):
             y = ast.NamedExpr(ast.Name(name, ast.Store()), y)
         return self._help(node, "add", forms[0], y, residual, *function)
 
-    def _relu(self, node: ast.expr, holder: str | None, may_add: bool = True) -> ast.expr | None:
+    def _activation(self, node: ast.expr, holder: str | None, may_add: bool = True) -> ast.expr | None:
         def operand(one: ast.expr) -> ast.expr | None:
             return self._source(one, holder) or (self._sum(one, holder) if may_add else None)
 
         if not isinstance(node, ast.Call):
             return None
-        if callee_name(node.func) in self._roles.relus:
-            rest = [*node.args[1:], *(one.value for one in node.keywords)]  # `inplace`
+        if callee_name(node.func) in self._roles.activations:
+            rest = [*node.args[1:], *(one.value for one in node.keywords)]  # such as `inplace`, or a slope
             if not node.args or not all(isinstance(one, ast.Constant) for one in rest):
                 return None
             if (y := operand(node.args[0])) is not None:
-                result = self._help(node, "relu", node.func, y, *node.args[1:])
+                result = self._help(node, "activate", node.func, y, *node.args[1:])
                 result.keywords = node.keywords
                 return result
         elif isinstance(node.func, ast.Attribute) and node.func.attr in ("relu", "relu_"):
@@ -152,9 +159,9 @@ class Rewriter(ast.NodeTransformer):
         if not isinstance(node, ast.Call):
             return node
         if (name := callee_name(node.func)) in self._roles.norms:
-            self.reasons.setdefault(name, NO_RELU)
+            self.reasons.setdefault(name, NO_ACTIVATION)
         try:
-            result = self._relu(node, None)
+            result = self._activation(node, None)
         except UnknownError:
             self.reasons[self._norm] = MAY_CHANGE
             return node
@@ -193,10 +200,14 @@ class Rewriter(ast.NodeTransformer):
                 has_added, holder = True, str(target_of(added))
                 edited.append(added)
                 continue
+            if (passed := self._identity_statement(block, start, place, holder)) is not None:
+                holder = str(target_of(passed))
+                edited.append(passed)
+                continue
             if uses == 0:
                 self.reasons[norm] = MAY_CHANGE
             edited.append(self._between(holder).statement(statement))
-            self.reasons[norm] = NO_RELU
+            self.reasons[norm] = NO_ACTIVATION
 
     def _add_statement(self, block: list[ast.stmt], start: int, place: int, holder: str) -> ast.stmt | None:
         node = block[place]
@@ -208,13 +219,44 @@ class Rewriter(ast.NodeTransformer):
         value = None if self._is_read_later(holder, block, start, place) else self._sum(node.value, holder)
         return None if value is None else assignment(str(name), value, node)
 
+    def _identity_statement(self, block: list[ast.stmt], start: int, place: int, holder: str) -> ast.stmt | None:
+        node = block[place]
+        if not isinstance(node, ast.Assign) or (name := target_of(node)) not in self._locals:
+            return None
+        is_last_use = count_uses(holder, [node]) == 1 and not self._is_read_later(holder, block, start, place)
+        value = self._source(node.value, holder) if is_last_use and isinstance(node.value, ast.Call) else None
+        return None if value is None else assignment(str(name), value, node)
+
     def _consumer(self, statement: ast.stmt, holder: str, may_add: bool) -> ast.stmt | None:
         if not isinstance(statement, ast.Assign | ast.Return) or statement.value is None:
             return None
         for node in _evaluated_first(statement.value):
-            if (result := self._relu(node, holder, may_add)) is not None:
+            if (result := self._activation(node, holder, may_add)) is not None:
                 return copy.deepcopy(statement, {id(node): result})
         return None
+
+    def _name_users(self, block: list[ast.stmt]) -> None:
+        """Tells each fused activation the layers that alone will use its result."""
+
+        def layer_of(node: ast.expr) -> str | None:
+            return node.attr if isinstance(node, ast.Attribute) and self._is_stored(node) else None
+
+        def is_read_later(name: str, place: int) -> bool:
+            return name not in self._locals or self._is_read_later(name, block, place - 1, place)
+
+        fused = {f"{self._self}.{self._helper}.{method}" for method in ("activate", "relu_method")}
+        for place, statement in enumerate(block):
+            if isinstance(statement, ast.If | ast.For | ast.While | ast.With):
+                self._name_users(statement.body)
+                self._name_users(getattr(statement, "orelse", []))
+            if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Return):
+                continue
+            for call in [one for one in ast.walk(statement) if isinstance(one, ast.Call)]:
+                if ast.unparse(call.func) not in fused:
+                    continue
+                if names := tuple(layers_after(call, block, place, layer_of, is_read_later)):
+                    users = ast.Tuple([ast.Constant(name) for name in names], ast.Load())
+                    call.args[1] = self._help(call, "before", read(self._self), users, call.args[1])
 
     def _is_read_later(self, name: str, block: list[ast.stmt], start: int, place: int) -> bool:
         """Whether anything after `block[place]` could read the value that the variable had before it."""

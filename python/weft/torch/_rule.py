@@ -89,10 +89,12 @@ def batch_norm(
     slope: float = 0.0,
     group: str = "",
     batches: Maybe = None,
+    keeps_output: bool = False,
 ) -> Maybe:
     """With a `group` it gives None where weft cannot run the call, since PyTorch has only a module for that.
 
-    `batches` gains 1, unless the call fails.
+    `batches` gains 1, unless the call fails. With `keeps_output`, backward reads a ReLU's signs from the result, as
+    PyTorch's own ReLU does, and no mask is made.
     """
     later = None
     if residual is not None and not (
@@ -117,6 +119,7 @@ def batch_norm(
         fused,
         slope,
         group,
+        keeps_output,
     )
     if not group:
         y = run("batch_norm", arguments, eps, number)

@@ -1,0 +1,147 @@
+"""What a converted model keeps for backward, and where a fused norm stays in 16 bits under autocast."""
+
+import pytest
+import torch
+from networks import Block, residual_network
+from other_norms import OTHER_NORMS, FrozenBatchNorm
+from support import assert_near, assert_same_step, converted, randomized, step, weft_nodes
+from torch import nn
+from torch.nn import functional
+
+
+def kept_bytes(model, x):
+    """Of all that autograd holds after the forward pass and that is larger than a norm's statistics."""
+    kept = {}
+
+    def pack(tensor):
+        if tensor.numel() >= x.numel() // 8:
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+        y = model(x.clone().requires_grad_())
+    assert y.requires_grad
+    return sum(kept.values())
+
+
+def frozen_block():
+    block = Block(8, 8)
+    block.bn1, block.bn2 = FrozenBatchNorm(8), FrozenBatchNorm(8)
+    return block
+
+
+@pytest.mark.parametrize("casts", [False, True])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: residual_network()[3:5],
+        frozen_block,
+        *(lambda norm=norm: nn.Sequential(nn.Conv2d(8, 8, 1), norm(8), nn.Conv2d(8, 8, 1)) for norm in OTHER_NORMS),
+    ],
+)
+def test_no_more_is_kept_than_before(weft_device, make, casts):
+    theirs, x = make().to(weft_device), torch.randn(16, 8, 16, 8, device=weft_device)
+    with torch.autocast(weft_device, torch.bfloat16, casts):
+        assert kept_bytes(converted(theirs), x) <= kept_bytes(theirs, x)
+
+
+def test_a_frozen_block_has_its_gradients_of_both_orders_without_its_inputs(weft_device):
+    theirs = frozen_block().to(weft_device, torch.float64)
+    ours, x = converted(theirs), torch.randn(2, 8, 3, 3, device=weft_device, dtype=torch.float64)
+    assert_same_step(ours, theirs, x)
+    assert weft_nodes(ours(x)) == (2, 0)
+    found = []
+    for model in (ours, theirs):
+        (dx,) = torch.autograd.grad(model(x.requires_grad_()).square().sum(), x, create_graph=True)
+        found.append(torch.autograd.grad(dx.square().sum(), [x, *model.parameters()]))
+    torch.testing.assert_close(*found)
+
+
+class Unit(nn.Module):
+    def __init__(self, norm):
+        super().__init__()
+        self.norm, self.act, self.drop, self.conv = norm, nn.SiLU(), nn.Dropout(0.0), nn.Conv2d(8, 8, 1)
+
+
+def in_statements(self, x):
+    y = self.norm(x)
+    y = self.act(y)
+    z = self.drop(y)
+    return self.conv(z)
+
+
+def used_again(self, x):
+    y = self.act(self.norm(x))
+    z = self.conv(y)
+    return z + y
+
+
+def kept_for_the_next_round(self, x):
+    y = x
+    for _ in range(2):
+        before = y
+        y = self.act(self.norm(x))
+        z = self.conv(y)
+    return z + before
+
+
+def assert_dtypes_of_norm(theirs, device, expected):
+    """`expected` are those of the large tensors that weft's operator gives."""
+    ours, x = converted(theirs.to(device)), torch.randn(2, 8, 4, 4, device=device).bfloat16()
+    seen = set()
+
+    class Watch(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if function.namespace == "weft":
+                seen.add(result[0].dtype)
+            return result
+
+    with torch.autocast(device, torch.bfloat16):
+        got, wanted = step(ours, x), step(theirs, x)
+        with Watch():
+            ours(x)
+    assert seen == {expected}
+    for name in wanted:
+        assert got[name].dtype == wanted[name].dtype
+        assert_near(got[name], wanted[name], torch.bfloat16)
+
+
+@pytest.fixture(params=["frozen", "group"])
+def widened(request, weft_device):
+    """A norm whose result is fp32 under autocast."""
+    if request.param == "group" and weft_device == "cpu":
+        pytest.skip("autocast widens group norm only on a GPU")
+    return FrozenBatchNorm(8) if request.param == "frozen" else randomized(nn.GroupNorm(2, 8))
+
+
+@pytest.mark.parametrize(
+    ("forward", "expected"),
+    [
+        (lambda self, x: self.conv(self.drop(functional.silu(self.norm(x)))), torch.bfloat16),
+        (lambda self, x: self.conv(self.norm(x).relu()), torch.bfloat16),
+        (in_statements, torch.bfloat16),
+        (lambda self, x: self.drop(self.act(self.norm(x))), torch.float32),
+        (lambda self, x: self.conv(self.act(self.norm(x)) * 3), torch.float32),
+        (used_again, torch.float32),
+        (kept_for_the_next_round, torch.float32),
+    ],
+)
+def test_a_norm_stays_narrow_if_only_a_convolution_uses_it(weft_device, widened, forward, expected):
+    assert_dtypes_of_norm(type("Around", (Unit,), {"forward": forward})(widened), weft_device, expected)
+
+
+@pytest.mark.parametrize(
+    ("meddle", "expected"),
+    [
+        (lambda model: None, torch.bfloat16),
+        (lambda model: model[3].register_forward_pre_hook(lambda *_: None), torch.float32),
+        (lambda model: setattr(model[2], "p", 1e-9), torch.float32),
+        (lambda model: model.insert(2, nn.Tanh()), torch.float32),
+        (lambda model: model.pop(3), torch.float32),
+    ],
+)
+def test_the_same_in_a_sequence(weft_device, widened, meddle, expected):
+    model = nn.Sequential(*Unit(widened).children())
+    meddle(model)
+    assert_dtypes_of_norm(model, weft_device, expected)
