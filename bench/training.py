@@ -4,8 +4,7 @@ import argparse
 import logging
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ import torch
 import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
+from variants import under
 
 import weft.torch
 
@@ -50,14 +50,6 @@ SMALL_CALLS: dict[str, Callable[..., Tensor]] = {
     "group": lambda of, x, weight, bias, mean, var: of.group_norm(x, 4, weight, bias),
     "instance": lambda of, x, weight, bias, mean, var: of.instance_norm(x, None, None, weight, bias),
 }
-
-
-@contextmanager
-def under(variant: str) -> Iterator[None]:
-    if variant == "enable":
-        weft.torch.enable()
-    yield
-    weft.torch.disable()
 
 
 def seconds_per_call(call: Callable[[], object], calls: int, wait: bool) -> float:
