@@ -30,7 +30,7 @@ VARIANTS = ("eager", "enable", "convert", "compile", "convert_compile")
 ROUNDS = {"train": 5, "infer": 15}
 CALLS = 2  # that are timed in a round
 MOST_ERROR = 1e-4  # Some models compute their norms in fp32 whatever they are given.
-WARMING_AT_ONCE = 7  # Each takes up to 10 GB.
+WARMING_AT_ONCE = 5  # Each takes up to 18 GB.
 
 
 def result_of(model: Callable[[Tensor], Any], x: Tensor) -> Tensor:
@@ -69,9 +69,12 @@ class Subject:
             return result_of(self.models[variant], self.x[:1])
 
     def in_fp64(self, variant: str) -> tuple[Tensor, Tensor]:
-        """The result for two samples, and all its gradients."""
+        """The result for two samples, and all its gradients. Weights that start as zeros or ones would hide faults."""
         model = copy.deepcopy(self.models[variant]).double().train()
         torch.manual_seed(0)
+        for one in model.state_dict().values():
+            if one.dim() == 1 and one.is_floating_point():
+                one += 0.1 * torch.rand_like(one)
         with under(variant):
             y = result_of(model, self.x[:2].double() if self.x.is_floating_point() else self.x[:2])
             y.backward(torch.randn(y.shape, dtype=y.dtype, device=y.device))

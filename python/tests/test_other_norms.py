@@ -149,6 +149,11 @@ def counting(self, x):
     return unit(x, self.eps) * self.weight
 
 
+def noting(self, x):
+    self.ranks.append(x.dim())
+    return unit(x, self.eps) * self.weight
+
+
 def by_shape(self, x):
     axis = 1 if x.shape[1] == len(self.weight) else -1
     return (unit(x.movedim(axis, -1), self.eps) * self.weight).movedim(-1, axis)
@@ -172,13 +177,16 @@ def by_flag(self, x):
         lambda self, x: torch.dropout(unit(x, self.eps) * self.weight, 0.1, self.training),
         lambda self, x: x.copy_(unit(x.clone(), self.eps) * self.weight),
         lambda self, x: (unit(x, self.eps) * self.weight, x),
+        lambda self, x: unit(self.seen.setdefault("x", x), self.eps) * self.weight,
         counting,
+        noting,
         by_shape,
         by_flag,
     ],
 )
 def test_a_look_alike_is_left_whatever_its_name(forward, reasons):
     module = type("LlamaRMSNorm", (OnePlusWeight,), {"forward": forward})(6)
+    module.ranks, module.seen = [], {}
     if forward is by_flag:
         module.register_buffer("flag", torch.tensor(0))
     before, state = type(module), torch.get_rng_state()
@@ -189,7 +197,7 @@ def test_a_look_alike_is_left_whatever_its_name(forward, reasons):
         "weft.torch.convert: 1 norms swapped, 0 of them fused, 1 left",
     ]
     assert torch.equal(torch.get_rng_state(), state)
-    assert not hasattr(module, "calls")
+    assert (hasattr(module, "calls"), module.ranks, module.seen) == (False, [], {})
 
 
 class Sharded(RootMeanSquare):

@@ -1,6 +1,7 @@
 """Runs another library's norm on weft, at each call for which probing has shown how."""
 
 import copy
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from weft.torch._probing import Found, own_tensors, stand_in
 from weft.torch._recipes import NO_ACTIVATION
 
 _ABSENT = object()
+_ABSENCES = repeat(_ABSENT)
 
 
 class Foreign:
@@ -34,7 +36,7 @@ class Foreign:
         if is_compiling() or not is_for_weft(x) or torch._C._is_tracing() or not self.recipe.suits(x):
             return None
         own = module.__dict__
-        if [own.get(name, _ABSENT) for name in self._names] != self._settings:
+        if [*map(own.get, self._names, _ABSENCES)] != self._settings:
             return None
         if self.original.forward is not self._forward or [*own["_modules"]] != self._children:
             return None
@@ -84,19 +86,19 @@ class Foreign:
 
     def taken_in(self, module: nn.Module) -> tuple[Activation, int]:
         """The activation among its children that the norm takes in, and the first child that is left to call."""
-        if not module._modules or self.recipe.is_by_rows or _has_any_global_hook():
+        if self.recipe.is_by_rows or _has_any_global_hook():
             return NO_ACTIVATION, 0
         return next_activation(list(module._modules.values()), 0) or (NO_ACTIVATION, 0)
 
     def forward(self, module: nn.Module, x: Any) -> Any:
         if (dtype := self.result_dtype(module, x)) is None:
             return self.original.forward(module, x)
-        last, start = self.taken_in(module)
+        last, start = self.taken_in(module) if self._children else (NO_ACTIVATION, 0)
         if (y := self.fused(module, x, dtype, last)) is None:
             return self._forward(module, x)
-        children: list[Any] = list(module._modules.values())
-        for child in children[start:]:
-            y = child(y)
+        children: Any = module._modules
+        for name in self._children[start:]:
+            y = children[name](y)
         return y
 
 

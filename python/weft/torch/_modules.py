@@ -199,7 +199,8 @@ class LayerNorm(nn.LayerNorm):
             return y
         if is_dynamo_compiling() and _is_for_compiler(input, self):
             return super().forward(input)
-        return _functional.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+        weight, bias = member(self, self._parameters, "weight"), member(self, self._parameters, "bias")
+        return _functional.layer_norm(input, self.normalized_shape, weight, bias, self.eps)
 
 
 class RMSNorm(nn.RMSNorm):

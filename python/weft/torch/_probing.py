@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -57,6 +58,7 @@ def stand_in(
     """It has the module's attributes, and tensors and children of its own."""
     copy: Any = object.__new__(of_class)
     vars(copy).update({name: one for name, one in vars(module).items() if name != "forward"})
+    vars(copy).update({name: deepcopy(one) for name, one in settings_of(module).items() if isinstance(one, list)})
     for table in ("_parameters", "_buffers"):
         vars(copy)[table] = {
             name: None if one is None else tensor_for(one) for name, one in vars(module)[table].items()
@@ -121,12 +123,13 @@ def _step(
 
     probe = stand_in(module, of_class, tensor_for, _Marker)
     vars(probe).update({"training": training} | ({recipe.eps: _PROBED_EPS} if isinstance(recipe.eps, str) else {}))
-    before, leaf = dict(vars(probe)), x.detach().requires_grad_()
+    before, settings = dict(vars(probe)), repr(settings_of(probe))
+    leaf = x.detach().requires_grad_()
     y = forward(probe, given := leaf.clone())
     if y is None:
         return None
-    if before.keys() != vars(probe).keys() or any(vars(probe)[name] is not one for name, one in before.items()):
-        raise ValueError("it sets an attribute")
+    if repr(settings_of(probe)) != settings or any(vars(probe)[name] is not one for name, one in before.items()):
+        raise ValueError("it changes an attribute")
     leaves = [leaf, *(one for one in probe._parameters.values() if one is not None)]
     dy = torch.randn(y.shape, generator=random, dtype=y.dtype, device="cpu")
     return [y, *torch.autograd.grad(y, leaves, dy), *own_tensors(probe).values(), given]
@@ -141,11 +144,14 @@ def _are_near(ours: Tensor, theirs: Tensor) -> bool:
     return ours.shape == theirs.shape and bool((ours - theirs).abs().max() <= _TOLERANCE * theirs.abs().max())
 
 
-def _recording(original: type[nn.Module], read: set[str]) -> type[nn.Module]:
-    """A subclass that adds to `read` the name of each attribute that is looked up."""
+def _recording(module: nn.Module, read: set[str]) -> type[nn.Module]:
+    """A subclass that adds to `read` the name of each attribute that is looked up, and hands out only simple ones."""
+    original, settings = type(module), settings_of(module)
 
     def look_up(self: nn.Module, name: str) -> Any:
         read.add(name)
+        if settings.get(name) is ...:
+            raise ValueError("it may use anything")
         return original.__getattribute__(self, name)
 
     return variant(original, __getattribute__=look_up)
@@ -209,7 +215,7 @@ def probe(module: nn.Module) -> Found | None:
     """The recipe that, followed by the module's children in turn, gives what its `forward` does."""
     looked_up: set[str] = set()
     with _apart():
-        found = _first_that_holds(module, partial(_holds, module, _recording(type(module), looked_up)))
+        found = _first_that_holds(module, partial(_holds, module, _recording(module, looked_up)))
     read = frozenset(name for name in looked_up - _OF_EVERY_MODULE if not name.startswith("__"))
     if found is None or ... in map(settings_of(module).get, read):
         return None

@@ -32,7 +32,9 @@ class Recipe:
         return self.kind in ("layer", "rms")
 
     def suits(self, x: Tensor) -> bool:
-        return (x.shape[1:2] if self.axis == 1 else x.shape[-len(self.size) :]) == self.size
+        if len(self.size) == 1:  # Slicing a shape takes longer.
+            return x.dim() > 1 and x.shape[self.axis] == self.size[0]
+        return x.shape[-len(self.size) :] == self.size
 
     def shape_of_rank(self, rank: int) -> list[int]:
         """Of a small input."""
@@ -56,6 +58,8 @@ class Recipe:
             return _rule.batch_norm(x, weight, bias, residual, *statistics, False, 0.0, eps, *last, keeps_output=True)
         if self.kind == "group":
             return _rule.run("group_norm", (x, module.num_groups, weight, bias, eps, *last), eps)
+        if self.axis == -1 and not self.keeps_order:
+            return self._by_rows(x, weight, bias, eps)
         if self.axis == -1:
             return self._in_order(x, weight, bias, eps)
         y = self._in_order(x.movedim(1, -1), weight, bias, eps)
