@@ -6,7 +6,7 @@ import pickle
 
 import pytest
 import torch
-from other_norms import OTHER_NORMS, BatchNormAct, LayerNorm2d, OnePlusWeight, RootMeanSquare
+from other_norms import OTHER_NORMS, BatchNormAct, GroupNormAct, LayerNorm2d, OnePlusWeight, RootMeanSquare
 from support import assert_near, assert_same_step, converted, node_names, randomized, runs_weft, weft_nodes
 from torch import distributed, nn
 from torch.utils.checkpoint import CheckpointPolicy, checkpoint, create_selective_checkpoint_contexts
@@ -38,7 +38,8 @@ def test_it_runs_on_weft_and_keeps_its_results(device, norm, layout):
         assert_same_step(ours.train(training), theirs.train(training), x)
     assert isinstance(ours, norm)
     assert repr(ours) == repr(theirs)
-    assert ours(x).stride() == theirs(x).stride()
+    # weft's group norm keeps channels-last, as PyTorch's does only on the CPU.
+    assert ours(x).stride() == (x if norm is GroupNormAct else theirs(x)).stride()
     # A result in its input's order, with the reduced axis not the fastest, is left to the class.
     is_strided = (norm in OTHER_NORMS[:2]) == (layout == torch.channels_last) and norm in OTHER_NORMS[:3]
     assert is_on_weft(ours, x) == (runs_weft(device) and not is_strided)
@@ -59,7 +60,7 @@ def test_it_keeps_its_results_dtype_or_its_error(weft_device, norm, given, own, 
                 ours(x)
             return
         got = ours(x)
-        assert is_on_weft(ours, x) or own != given
+        assert is_on_weft(ours, x) or {given, expected.dtype} != {own}
     assert got.dtype == expected.dtype
     assert_near(got, expected, torch.bfloat16 if torch.bfloat16 in (given, own) else torch.float32)
 
