@@ -3,6 +3,8 @@
 
 #include <array>
 #include <string_view>
+#include <type_traits>
+#include <vector>
 
 #include "../c_api/fake_runtime.hpp"
 #include "descriptions.hpp"
@@ -47,6 +49,25 @@ class c_call {
     return tensor({static_cast<std::int64_t>(bytes)}, WEFT_UINT8);
   }
 
+  /// A refusal leaves the executor as it was, so it must run either way.
+  template <class... Arguments>
+  void move_tensors(weft_executor* executor, Arguments... arguments) {
+    std::vector<void*> data;
+    const auto add = [&]<class T>([[maybe_unused]] T argument) {
+      if constexpr (std::is_same_v<T, const weft_tensor*>) {
+        const auto address = argument == nullptr ? 0 : reinterpret_cast<std::uint64_t>(argument->data);
+        data.push_back(
+            pointer_to(address + static_cast<std::uint64_t>(from_.mostly(8 * std::int64_t{from_.below(4)}))));
+      }
+    };
+    (add(arguments), ...);
+    const weft_status status = weft_executor_set_data(executor, data.data(), data.size() - (from_.seldom() ? 1 : 0));
+    require(testing::fake.launch_count == 0, "new data has launched");
+    require(
+        status == WEFT_SUCCESS || (status <= WEFT_OVERLAP && std::string_view(weft_last_error()).starts_with("weft::")),
+        weft_last_error());
+  }
+
   template <class First, class Second, class... Arguments>
   void check(First first, Second second, Arguments... arguments) {
     std::size_t bytes = 1;
@@ -60,6 +81,7 @@ class c_call {
       return;
     }
     require(bytes < std::size_t{1} << 60, "the workspace size has overflowed");
+    if (from_.below(4) == 3) move_tensors(executor, arguments...);
     if (std::ranges::all_of(tensors_, [](const weft_tensor& one) { return one.device != WEFT_HOST; })) {
       const weft_status launched = second(pointer_to(std::uint64_t{1} << 63), bytes, executor, nullptr);
       require(launched == WEFT_SUCCESS || launched == WEFT_OVERLAP || bytes > std::size_t{1} << 57, weft_last_error());

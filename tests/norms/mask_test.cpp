@@ -171,4 +171,5 @@ TEST_ON_BOTH("a bad mask is refused, and nothing is written") {
   check_equal(y.read(), filled(320, 77));
   check_equal(room.read(), filled(2 * bytes, 77));
   CHECK(weft::batch_norm_mask_bytes(weft::view<float>{nullptr, {0, 8}}) == 0);
+  CHECK(weft::batch_norm_mask_bytes(weft::view<float>{nullptr, {0, 8}, {INT64_MIN, -1}}) == 0);
 }

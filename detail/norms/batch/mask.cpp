@@ -1,7 +1,7 @@
 #include "mask.hpp"
 
+#include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <weft/batch_norm.hpp>
 #include <weft/engine/values/mask_length.hpp>
 
@@ -37,10 +37,14 @@ bits_operand<bit_array> lay_out_mask(const any_const_view& mask, const dims& sha
 
 std::size_t batch_norm_mask_bytes(const any_const_view& output) {
   if (!output) detail::fail(error_code::missing_argument, "batch_norm_mask_bytes", "output is absent, but is required");
+  const auto step = [&](std::int64_t axis) {  // An empty view may have any strides.
+    const auto stride = static_cast<std::uint64_t>(output.stride(axis));
+    return std::min(stride, -stride);
+  };
   std::int64_t fastest = output.rank() - 1;
   for (std::int64_t axis = fastest - 1; axis >= 0; --axis) {
     if (output.extent(axis) == 1) continue;
-    if (output.extent(fastest) == 1 || std::abs(output.stride(axis)) < std::abs(output.stride(fastest))) fastest = axis;
+    if (output.extent(fastest) == 1 || step(axis) < step(fastest)) fastest = axis;
   }
   return static_cast<std::size_t>(detail::mask_length(output.size(), output.rank() - 1 - fastest));
 }
