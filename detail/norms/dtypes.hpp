@@ -3,8 +3,10 @@
 
 #include <cmath>
 #include <cstddef>
+#include <type_traits>
 #include <weft/dtype.hpp>
 #include <weft/engine/core/convert.hpp>
+#include <weft/engine/plan/calls.hpp>
 
 // A bit for each value of `dtype`. The build sets it from WEFT_NORM_DTYPES.
 #ifndef WEFT_DETAIL_NORM_DTYPES
@@ -14,6 +16,14 @@
 namespace weft::detail {
 
 constexpr bool has_norms(dtype type) { return ((WEFT_DETAIL_NORM_DTYPES >> static_cast<int>(type)) & 1) != 0; }
+
+/// One element of fp64 is half a vector, so the other kernels would gain little for a fifth of the time to build.
+template <class T>
+inline constexpr kernel_set kernels_for = std::is_same_v<T, double> ? kernel_set::general : kernel_set::all;
+
+/// Whether a norm may try a kernel that is only for aligned rows.
+template <class On, class T>
+inline constexpr bool tries_rows = std::is_same_v<On, gpu> && kernels_for<T> == kernel_set::all;
 
 /// Returns `f.operator()<T>()`. The checks have refused any dtype that the build left out.
 template <class F>

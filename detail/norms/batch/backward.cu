@@ -59,8 +59,8 @@ std::size_t sum_and_apply(const On& on, const request& wanted, const batch_norm_
     const auto with = [&](const auto&... channel) {
       const auto summary =
           summarize(mapped(part, gradient_sums<real>{}), geometry.other_axes, per_group(channel)..., tensors...);
-      if (!args.grad_input && !args.grad_residual) return call_summary(on, wanted, summary, finish);
-      return call_normalize(on, wanted, as_outputs(out), summary, finish, per_element(gradients));
+      if (!args.grad_input && !args.grad_residual) return call_summary<kernels_for<T>>(on, wanted, summary, finish);
+      return call_normalize<kernels_for<T>>(on, wanted, as_outputs(out), summary, finish, per_element(gradients));
     };
     if constexpr (cases_of<Part>::several) {
       return with(mean, read_as<real>(invstd), weight, bias);
@@ -110,7 +110,7 @@ std::size_t apply_totals(const On& on, const request& wanted, const batch_norm_b
                        totals.select(0, 0), totals.select(0, 1), totals.select(0, 2));
     };
     return with_gradient_form<T>(args, geometry, [&](const auto& out, const auto& /*part*/, const auto&... rest) {
-      return map_by_terms<gradient_terms<real>>(on, wanted, geometry, step_into, out, rest...);
+      return map_by_terms<T, gradient_terms<real>>(on, wanted, geometry, step_into, out, rest...);
     });
   });
 }

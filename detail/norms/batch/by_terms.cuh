@@ -5,13 +5,14 @@
 #include <weft/engine/normalize/lone_step.cuh>
 #include <weft/normalize.cuh>
 
+#include "../dtypes.hpp"
 #include "../scratch_array.hpp"
 #include "checked.hpp"
 
 namespace weft::detail {
 
-/// `step_into(view<Terms>)` gives the per-group step.
-template <class Terms, class On, class Step, class Out, class F, class... Inputs>
+/// `step_into(view<Terms>)` gives the per-group step. `T` is the type of the elements.
+template <class T, class Terms, class On, class Step, class Out, class F, class... Inputs>
 std::size_t map_by_terms(const On& on, const request& wanted, const channel_geometry& geometry, const Step& step_into,
                          const Out& out, const F& f, const Inputs&... inputs) {
   if (geometry.count == 0 || geometry.channels == 0) return 0;
@@ -20,7 +21,7 @@ std::size_t map_by_terms(const On& on, const request& wanted, const channel_geom
   const scratch memory(on, wanted.op, wanted.runs() ? bytes : 0);
   const view<Terms> terms{reinterpret_cast<Terms*>(memory.data()), shape};
   call_per_group(on, {wanted.op, wanted.aim}, shape, step_into(terms));
-  call_map(on, wanted, as_outputs(out), f, along(geometry.axis, terms), inputs...);
+  call_map<kernels_for<T>>(on, wanted, as_outputs(out), f, along(geometry.axis, terms), inputs...);
   return bytes;
 }
 

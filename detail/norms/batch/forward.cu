@@ -101,7 +101,8 @@ std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm
                   read_as<real>(args.weight, 1), read_as<real>(args.bias), read_as<real>(args.running_mean),
                   read_as<real>(args.running_var), read_as<real>(momentum, static_cast<real>(args.momentum)));
     return with_last_step<T>(args, args.mask, geometry, [&](const auto&... last) {
-      return call_normalize(on, wanted, outs(args.output.as<T>()), summary, finish, per_element(last...));
+      return call_normalize<kernels_for<T>>(on, wanted, outs(args.output.as<T>()), summary, finish,
+                                            per_element(last...));
     });
   });
 }
@@ -128,8 +129,8 @@ std::size_t run_batch_norm(const On& on, const request& wanted, const batch_norm
                                 args.input.as<T>(), more...);
         }
       }
-      return map_by_terms<affine_terms<real>>(on, wanted, geometry, step_into, args.output.as<T>(), f,
-                                              args.input.as<T>(), more...);
+      return map_by_terms<T, affine_terms<real>>(on, wanted, geometry, step_into, args.output.as<T>(), f,
+                                                 args.input.as<T>(), more...);
     });
   });
 }

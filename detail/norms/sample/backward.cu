@@ -18,13 +18,13 @@ class sample_gradient_call {
   template <class On>
   [[nodiscard]] std::size_t run(const On& on, const request& wanted) const {
     if (!args_.grad_input) return args_.grad_weight || args_.grad_bias ? weights_alone(on, wanted) : 0;
-    const auto perform = [&](const auto& call) { return call.perform(on, wanted); };
+    const auto perform = [&](const auto& call) { return call.template perform<kernels_for<T>>(on, wanted); };
     if constexpr (Activates) {
       return with_call(perform);
     } else {
       // A view is faster than `read_as`, and no input faster than an absent one. Only aligned rows get those kernels.
       std::optional<std::size_t> on_rows;
-      if constexpr (std::is_same_v<On, gpu>) {
+      if constexpr (tries_rows<On, T>) {
         on_rows = args_.grad_sum ? try_rows(on, wanted, args_.grad_sum.as<T>()) : try_rows(on, wanted);
         if (on_rows && wanted.runs()) return 0;
       }
@@ -91,8 +91,10 @@ class sample_gradient_call {
   /// Their gradients need nothing of the groups' sums, and without an activation nothing of the weights.
   template <class On>
   [[nodiscard]] std::size_t weights_alone(const On& on, const request& wanted) const {
+    // With an activation it is rare, and all its kernels would be a tenth of this file.
+    constexpr kernel_set kernels = Activates ? kernel_set::general : kernels_for<T>;
     const auto run = [&](const auto& weight, const auto& bias) {
-      return call_summary(
+      return call_summary<kernels>(
           on, wanted,
           summarize(sums<false>(), args_.unweighted, args_.grad_output.as<T>(), args_.input.as<T>(), mean(), invstd(),
                     weight, bias),

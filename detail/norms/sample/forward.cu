@@ -24,8 +24,8 @@ std::size_t normalize_samples(const On& on, const request& wanted, const sample_
   using real = widened<T>;
   return with_statistics<real>(args, [&](const auto& reducer, const auto& finish, const auto&... vectors) {
     const auto run = [&](const auto& apply) {
-      return call_normalize(on, wanted, outs(args.output.as<T>()), summarize(reducer, args.reduced, x), finish,
-                            per_element(apply, vectors...));
+      return call_normalize<kernels_for<T>>(on, wanted, outs(args.output.as<T>()), summarize(reducer, args.reduced, x),
+                                            finish, per_element(apply, vectors...));
     };
     if constexpr (sizeof...(vectors) == 2) {
       if (args.activation != activation::none) {
@@ -46,18 +46,20 @@ std::size_t normalize_sum(const On& on, const request& wanted, const sample_forw
   const view<const T> residual = args.residual.as<T>();
   const view<T> sum = (args.sum ? args.sum : args.output).as<T>();
   const auto in_turn = [&](const On& where, const request& now) {
-    call_map(where, now, outs(sum), plus{}, x, residual);
+    call_map<kernels_for<T>>(where, now, outs(sum), plus{}, x, residual);
     return normalize_samples<T>(where, now, args, sum);
   };
   if constexpr (std::is_same_v<On, gpu>) {
-    const auto fused =
-        with_statistics<real>(args, [&](const auto& reducer, const auto& finish, const auto&... vectors) {
-          return typed_normalize(outs(sum, args.output.as<T>()),
-                                 summarize(mapped(rounded_sum<T>{}, reducer), args.reduced, x, residual), finish,
-                                 per_element(apply_to_sum<T>{{static_cast<real>(args.weight_offset)}}, vectors...))
-              .try_rows(on, wanted);
-        });
-    if (fused && wanted.runs()) return 0;
+    if constexpr (tries_rows<On, T>) {
+      const auto fused =
+          with_statistics<real>(args, [&](const auto& reducer, const auto& finish, const auto&... vectors) {
+            return typed_normalize(outs(sum, args.output.as<T>()),
+                                   summarize(mapped(rounded_sum<T>{}, reducer), args.reduced, x, residual), finish,
+                                   per_element(apply_to_sum<T>{{static_cast<real>(args.weight_offset)}}, vectors...))
+                .try_rows(on, wanted);
+          });
+      if (fused && wanted.runs()) return 0;
+    }
     // Whatever could stop the norm must stop the add: the memory comes first, and measuring loads the kernels.
     const std::size_t bytes = in_turn(on, {wanted.op, purpose::measure});
     if (!wanted.runs()) return bytes;

@@ -14,8 +14,8 @@
 namespace weft::detail {
 
 /// The first two steps as a reduction.
-template <class On, class Reducer, class Summed, class Group>
-using first_pass = typed_reduce<On, Reducer, keep_coefficients<Group, coefficients_of<Reducer, Group>>, Summed>;
+template <class On, class Reducer, class Summed, class Group, kernel_set Set>
+using first_pass = typed_reduce<On, Reducer, keep_coefficients<Group, coefficients_of<Reducer, Group>>, Summed, Set>;
 
 /// A normalize's outputs, and its last step as a map with these `Inputs`.
 template <class Out, class F, class Inputs>
@@ -30,10 +30,10 @@ struct last_step<outputs<Ts...>, F, Inputs> {
   static auto erase_elements(const outputs<Ts...>& out) { return erase_all(out); }
   static operand_span erase_totals(const outputs<Ts...>& /*out*/) { return {}; }
 
-  template <class On>
-  struct pass : typed_map<On, elements, F, Inputs> {
+  template <class On, kernel_set Set>
+  struct pass : typed_map<On, elements, F, Inputs, Set> {
     pass(const outputs<Ts...>& /*out*/, const F& f, const Inputs& inputs)
-        : typed_map<On, elements, F, Inputs>(f, inputs) {}
+        : typed_map<On, elements, F, Inputs, Set>(f, inputs) {}
     void add_to(normalize_code<On>& whole) const { whole.second_pass = this->code(); }
   };
 };
@@ -48,9 +48,9 @@ struct last_step<mixed_outputs<Parts...>, F, input_list<Inputs...>>
     return {sorted::reducer_of(out), sorted::sink_of(out)};
   }
 
-  template <class On>
-  struct pass : reducing_map<On, sorted, F, input_list<Inputs...>> {
-    using reducing_map<On, sorted, F, input_list<Inputs...>>::reducing_map;
+  template <class On, kernel_set Set>
+  struct pass : reducing_map<On, sorted, F, input_list<Inputs...>, Set> {
+    using reducing_map<On, sorted, F, input_list<Inputs...>, Set>::reducing_map;
     void add_to(normalize_code<On>& whole) const { whole.reducing_pass = this->code(); }
   };
 };
@@ -89,13 +89,13 @@ class typed_normalize {
               first.needs_elements,
               last::facts} {}
 
-  template <class On>
+  template <kernel_set Set = kernel_set::all, class On>
   std::size_t perform(const On& on, const request& wanted) const {  // NOLINT(modernize-use-nodiscard)
-    const first_pass<On, reducer, summed, group> summing(job_.reducer, {job_.group}, job_.summed);
-    const typename last::template pass<On> applying(out_, job_.f, last_inputs(first_, third_));
+    const first_pass<On, reducer, summed, group, Set> summing(job_.reducer, {job_.group}, job_.summed);
+    const typename last::template pass<On, Set> applying(out_, job_.f, last_inputs(first_, third_));
     normalize_code<On> code{sizeof(coefficients), alignof(coefficients), summing.code()};
     applying.add_to(code);
-    if constexpr (std::is_same_v<On, gpu>) code.one_pass = one_pass_kernels<job>::all(job_);
+    if constexpr (std::is_same_v<On, gpu>) code.one_pass = one_pass_kernels<job>::template of<Set>(job_);
     return perform_normalize(on, wanted, parts_, form_, code);
   }
 
@@ -115,10 +115,10 @@ class typed_normalize {
   normalize_form form_;
 };
 
-template <class On, class Out, class First, class Second, class Third>
+template <kernel_set Set = kernel_set::all, class On, class Out, class First, class Second, class Third>
 std::size_t call_normalize(const On& on, const request& wanted, const Out& out, const First& first,
                            const Second& second, const Third& third) {
-  return typed_normalize(out, first, second, third).perform(on, wanted);
+  return typed_normalize(out, first, second, third).template perform<Set>(on, wanted);
 }
 
 /// The same with no group functor.
@@ -130,12 +130,13 @@ std::size_t call_normalize(const On& on, const request& wanted, const Out& out, 
 
 /// The first two steps alone, over the shape of the reducer's inputs. They use the kernels of a whole normalize's first
 /// pass.
-template <class On, class Reducer, class Summed, class Second>
+template <kernel_set Set, class On, class Reducer, class Summed, class Second>
 std::size_t call_summary(const On& on, const request& wanted, const summary_step<Reducer, Summed>& first,
                          const Second& second) {
   using group = decltype(second.template typed<1>());
   using coefficients = coefficients_of<Reducer, group>;
-  const first_pass<On, Reducer, Summed, group> summing(first.accumulator, {second.template typed<1>()}, first.inputs);
+  const first_pass<On, Reducer, Summed, group, Set> summing(first.accumulator, {second.template typed<1>()},
+                                                            first.inputs);
   const operand_span parts[] = {second.operands, first.operands};
   const normalize_counts counts{group::output_count, group::operand_count - group::output_count, 0, Summed::count, 0};
   return perform_normalize(on, wanted, parts, {counts, first.reduced, first.needs_elements},

@@ -155,11 +155,14 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
     return code;
   }
 
-  static one_pass_code all(const Job& job) {
+  template <kernel_set Set>
+  static one_pass_code of(const Job& job) {
     one_pass_code code = common(job);
-    // The kernels for rows are unrolled too far for choices and bits.
-    if constexpr (possible && sizes::choices == 0 && !has_bits) vectors::add_rows(code), vectors::add_ragged_rows(code);
-    if constexpr (possible) vectors::add_slabs(code);
+    if constexpr (possible && Set == kernel_set::all) {
+      // The kernels for rows are unrolled too far for choices and bits.
+      if constexpr (sizes::choices == 0 && !has_bits) vectors::add_rows(code), vectors::add_ragged_rows(code);
+      vectors::add_slabs(code);
+    }
     if constexpr (possible && has_boxes) {
       code.boxed =
           box_kernels{input_bytes,       sizes::state_bytes, sizes::group_input_bytes, sizes::coefficient_bytes,

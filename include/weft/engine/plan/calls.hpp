@@ -23,6 +23,10 @@ job_bytes bytes_of_job(const Job& job) {
   return {__builtin_addressof(job), sizeof(Job)};
 }
 
+/// Which kernels a call compiles. The general ones take any layout, one element at a time: boxes, and the narrow
+/// kernels of `map` and `reduce`. They compile in a third of the time.
+enum class kernel_set : bool { all, general };
+
 /// These are what a planner knows of the kernels that were compiled for a call's types.
 struct map_kernels {
   int width = 1;  ///< elements in a vector of the wide kernel; the narrow one has 1

@@ -16,17 +16,17 @@
 
 namespace weft::detail {
 
-template <class Reducer, class Sink, class Inputs>
+template <class Reducer, class Sink, class Inputs, kernel_set Set>
 class gpu_reduce;
 
-template <class Reducer, class Sink, class... Inputs>
-class gpu_reduce<Reducer, Sink, input_list<Inputs...>> {
+template <class Reducer, class Sink, class... Inputs, kernel_set Set>
+class gpu_reduce<Reducer, Sink, input_list<Inputs...>, Set> {
   using groups = group_job<Reducer, Sink>;
   static constexpr int state_bytes = sizeof(state_of<Reducer>);
   static_assert(state_bytes <= tuning::max_state_bytes, "weft::reduce: on the GPU a state has at most 1024 bytes");
   static constexpr int bytes = (Inputs::prefetched_bytes + ...);
-  static constexpr bool tiled =
-      tuning::can_tile({Inputs::view_bytes...}) && state_bytes <= tuning::max_unrolled_state_bytes;
+  static constexpr bool tiled = Set == kernel_set::all && tuning::can_tile({Inputs::view_bytes...}) &&
+                                state_bytes <= tuning::max_unrolled_state_bytes;
   static constexpr int width = tiled ? tuning::vector_width({(Inputs::view_bytes - Inputs::streamed_bytes)...},
                                                             {Inputs::prefetched_bytes...}, {Inputs::element_bytes...})
                                      : 1;
@@ -53,9 +53,9 @@ class gpu_reduce<Reducer, Sink, input_list<Inputs...>> {
 };
 
 /// It holds a reduction's job, and `code()` refers to that.
-template <class On, class Reducer, class Sink, class Inputs>
-using typed_reduce =
-    std::conditional_t<std::is_same_v<On, gpu>, gpu_reduce<Reducer, Sink, Inputs>, host_reduce<Reducer, Sink, Inputs>>;
+template <class On, class Reducer, class Sink, class Inputs, kernel_set Set = kernel_set::all>
+using typed_reduce = std::conditional_t<std::is_same_v<On, gpu>, gpu_reduce<Reducer, Sink, Inputs, Set>,
+                                        host_reduce<Reducer, Sink, Inputs>>;
 
 /// Runs an accumulator that stands for `Reducer`.
 template <class Reducer, class On, class... Ts, class Accumulator, class... All>

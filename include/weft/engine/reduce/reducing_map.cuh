@@ -14,11 +14,12 @@
 namespace weft::detail {
 
 /// It holds the job, and `code()` refers to that. `Sorted` is a `sorted_outputs`.
-template <class On, class Sorted, class F, class Inputs, class = typename Sorted::elements>
+template <class On, class Sorted, class F, class Inputs, kernel_set Set = kernel_set::all,
+          class = typename Sorted::elements>
 class reducing_map;
 
-template <class On, class Sorted, class F, class... Inputs, class... Elements>
-class reducing_map<On, Sorted, F, input_list<Inputs...>, output_list<Elements...>> {
+template <class On, class Sorted, class F, class... Inputs, kernel_set Set, class... Elements>
+class reducing_map<On, Sorted, F, input_list<Inputs...>, Set, output_list<Elements...>> {
   using totals = typename Sorted::reducer;
   using elements = output_list<Elements...>;
   using accumulator = std::conditional_t<totals::takes_position, fronted<F, totals, elements, split_position>,
@@ -41,7 +42,8 @@ class reducing_map<On, Sorted, F, input_list<Inputs...>, output_list<Elements...
 
  private:
   accumulator accumulator_;
-  typed_reduce<On, accumulator, typename Sorted::sink, decltype(carried(instance_of<input_list<Inputs...>>()))> typed_;
+  typed_reduce<On, accumulator, typename Sorted::sink, decltype(carried(instance_of<input_list<Inputs...>>())), Set>
+      typed_;
 };
 
 template <class On, class... Parts, class F, class... Inputs>
