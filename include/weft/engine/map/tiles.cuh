@@ -39,16 +39,18 @@ template <class... Outputs, int Operands, class F, class... Inputs>
 __device__ __forceinline__ void apply_item(const tile_operand* operands, cursor<Operands> place, int left, const F& f,
                                            output_list<Outputs...> outputs, const Inputs&... inputs) {
   constexpr int first_input = sizeof...(Outputs);
-  constexpr int together = tuning::tile_steps_together((cases_of<F>::several || ... || Inputs::is_bulky));
+  constexpr int together = tuning::tile_steps_together(cases_of<F>::several, (Inputs::is_bulky || ...));
 #pragma unroll 1
   for (; left >= together; left -= together) {
     apply_steps<together>(operands, place, f, outputs,
                           read_steps<together>(inputs, place.at[first_input + Inputs::index],
                                                operands[first_input + Inputs::index].kept.step)...);
   }
+  if constexpr (together > 1) {
 #pragma unroll 1
-  for (; left > 0; --left) {
-    apply_steps<1>(operands, place, f, outputs, read_steps<1>(inputs, place.at[first_input + Inputs::index], 0)...);
+    for (; left > 0; --left) {
+      apply_steps<1>(operands, place, f, outputs, read_steps<1>(inputs, place.at[first_input + Inputs::index], 0)...);
+    }
   }
 }
 

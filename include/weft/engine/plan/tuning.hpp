@@ -62,8 +62,11 @@ constexpr int depth_within(int budget, int most, int bytes_per_vector) {
 /// A small block leaves each thread enough of a tile to pay for decoding its place. A large tile gets twice as many.
 inline constexpr int tile_block = 128;
 
-/// Steps whose values a thread reads from shared memory before it uses one. Bulky inputs keep it busy enough.
-WEFT_HOST_DEVICE constexpr int tile_steps_together(bool bulky_inputs) { return bulky_inputs ? 2 : 8; }
+/// Steps whose values a thread reads from shared memory before it uses one. Bulky inputs keep it busy enough, and each
+/// step of a `choose` is compiled for every case.
+WEFT_HOST_DEVICE constexpr int tile_steps_together(bool has_cases, bool bulky_inputs) {
+  return has_cases ? 1 : (bulky_inputs ? 2 : 8);
+}
 
 /// Larger elements fill whole sectors by themselves, and may be aligned more strictly than a tile is.
 constexpr bool can_tile(std::initializer_list<int> view_bytes) {

@@ -26,7 +26,7 @@ template <class Reducer, class... Inputs>
 __device__ __forceinline__ pack<state_of<Reducer>> accumulate_batch(const Reducer& reducer, const tile_operand* in,
                                                                     cursor<sizeof...(Inputs)>& place, int count,
                                                                     const Inputs&... inputs) {
-  constexpr int together = tuning::tile_steps_together((cases_of<Reducer>::several || ... || Inputs::is_bulky));
+  constexpr int together = tuning::tile_steps_together(cases_of<Reducer>::several, (Inputs::is_bulky || ...));
   auto fresh = pack<state_of<Reducer>>::of(reducer.identity());
   if constexpr (std::is_base_of_v<has_quick_step, Reducer>) {
     accumulate_steps<1, true>(reducer, fresh, read_steps<1>(inputs, place.at[Inputs::index], 0)...);
@@ -39,10 +39,12 @@ __device__ __forceinline__ pack<state_of<Reducer>> accumulate_batch(const Reduce
         reducer, fresh, read_steps<together>(inputs, place.at[Inputs::index], in[Inputs::index].reduced.step)...);
     place.template step<true>(in, together);
   }
+  if constexpr (together > 1) {
 #pragma unroll 1
-  for (; count > 0; --count) {
-    accumulate_steps<1, false>(reducer, fresh, read_steps<1>(inputs, place.at[Inputs::index], 0)...);
-    place.template step<true>(in, 1);
+    for (; count > 0; --count) {
+      accumulate_steps<1, false>(reducer, fresh, read_steps<1>(inputs, place.at[Inputs::index], 0)...);
+      place.template step<true>(in, 1);
+    }
   }
   return fresh;
 }
@@ -101,7 +103,10 @@ __device__ __forceinline__ void finish_small_groups(const Groups& job, const Arg
   using packed = typename Groups::state;
   const tiled_reduce_plan& plan = arguments.plan;
   const tile_operand* const in = arguments.operands + Groups::output_count;
-  const bool one_batch = plan.elements.items == 1 && part.first_steps <= tuning::tile_batch;
+  // The short way saves a merge, which only counts beside the steps of a light reduction.
+  constexpr bool is_light = !cases_of<decltype(Groups::reducer)>::several &&
+                            !((Inputs::is_bulky || is_steady<typename Inputs::source_type>) || ...);
+  const bool one_batch = is_light && plan.elements.items == 1 && part.first_steps <= tuning::tile_batch;
 #pragma unroll 1
   for (int item = static_cast<int>(threadIdx.x); item < plan.groups.items; item += tuning::tile_block) {
     int left = 0;
