@@ -13,6 +13,17 @@
 namespace weft::detail {
 namespace {
 
+/// What the first pass takes of a call. For totals alone that is no element, and of any number of empty groups one.
+problem summed_part(problem whole, const normalize_counts& counts) {
+  if (!counts.totals_alone) return whole;
+  const bool is_empty = product(whole.shape) == 0;
+  for (std::int64_t axis = 0; axis < whole.shape.size(); ++axis) {
+    if (is_empty) whole.shape[axis] = std::min<std::int64_t>(whole.shape[axis], 1);
+    if (whole.reduces(axis)) whole.shape[axis] = 0;
+  }
+  return whole;
+}
+
 /// The problems of the two passes, which share an array of coefficients. Each lasts until the next is asked for.
 class two_passes {
  public:
@@ -20,7 +31,8 @@ class two_passes {
   two_passes(const problem& whole, const normalize_counts& counts, const normalize_code<On>& code)
       : whole_(whole),
         counts_(counts),
-        array_(group_array(whole, counts_, code.coefficient_bytes, code.coefficient_alignment)) {}
+        summed_(summed_part(whole, counts)),
+        array_(group_array(summed_, counts_, code.coefficient_bytes, code.coefficient_alignment)) {}
 
   [[nodiscard]] std::size_t array_bytes() const {
     return aligned_scratch(static_cast<std::size_t>(array_.own.shape[0]) *
@@ -33,12 +45,15 @@ class two_passes {
     operands_.push_back(array_);
     for (const operand& one : whole_.operands.first(counts_.per_group())) operands_.push_back(one);
     for (const operand& one : elements().subspan(counts_.outputs, counts_.summed)) operands_.push_back(one);
-    return {whole_.op, operands_, 1 + whole_.outputs, whole_.shape, whole_.reduced};
+    return {whole_.op, operands_, 1 + whole_.outputs, summed_.shape, whole_.reduced};
   }
 
   problem second() {
     operands_.clear();
-    for (const operand& one : elements().first(counts_.outputs)) operands_.push_back(one);
+    for (operand one : elements().first(counts_.outputs)) {
+      one.discarded = counts_.totals_alone;
+      operands_.push_back(one);
+    }
     operands_.push_back(array_);
     for (const operand& one : elements().subspan(counts_.outputs)) {
       if (one.role != operand_role::per_group && one.kind != operand_kind::ordinal) operands_.push_back(one);
@@ -51,6 +66,7 @@ class two_passes {
 
   const problem& whole_;
   const normalize_counts& counts_;
+  problem summed_;
   operand array_;
   operand_list operands_;
 };
@@ -112,6 +128,7 @@ std::size_t in_two_passes(const gpu& on, const request& wanted, const problem& w
 /// The scratch bytes cover every strategy, since addresses may rule out all but the last.
 std::size_t carry_out(const gpu& on, const request& wanted, const problem& work, const normalize_counts& counts,
                       const normalize_code<gpu>& code) {
+  if (counts.totals_alone) return wanted.aim == purpose::check ? 0 : in_two_passes(on, wanted, work, counts, code);
   std::size_t bytes = 0;
   if (wanted.explanation != nullptr) *wanted.explanation += misses_of(work, counts, code.one_pass);
   if (try_rows(on, wanted, work, counts, code.one_pass, bytes) ||

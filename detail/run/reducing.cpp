@@ -56,7 +56,7 @@ class passes_of {
     }
     if (code_.takes_position) operands_.push_back(ordinal_in(pass));
     for (operand one : elements_) {
-      one.discarded = !is_last;
+      one.discarded |= !is_last;
       operands_.push_back(one);
     }
     for (const operand& one : inputs_) operands_.push_back(one);

@@ -56,11 +56,14 @@ std::size_t sum_and_apply(const On& on, const request& wanted, const batch_norm_
                 finish_backward<real>{static_cast<real>(args.eps), static_cast<real>(geometry.count), args.training},
                 mean, read_as<real>(args.training ? args.save_invstd : args.running_var), weight, bias);
   const auto run = [&]<class Part>(const auto& out, const Part& part, const auto& gradients, const auto&... tensors) {
+    // A channel is one row where there is one sample, as in the batch norm that PyTorch makes of an instance norm.
+    constexpr bool is_plain = std::is_same_v<Part, gradient_part<real, open_gate>>;
+    constexpr kernel_set kernels = is_plain ? kernel_set::all : kernels_for<T, kernel_set::without_rows>;
     const auto with = [&](const auto&... channel) {
       const auto summary =
           summarize(mapped(part, gradient_sums<real>{}), geometry.other_axes, per_group(channel)..., tensors...);
-      if (!args.grad_input && !args.grad_residual) return call_summary<kernels_for<T>>(on, wanted, summary, finish);
-      return call_normalize<kernels_for<T>>(on, wanted, as_outputs(out), summary, finish, per_element(gradients));
+      if (!args.grad_input && !args.grad_residual) return call_summary<kernels>(on, wanted, summary, finish);
+      return call_normalize<kernels>(on, wanted, as_outputs(out), summary, finish, per_element(gradients));
     };
     if constexpr (cases_of<Part>::several) {
       return with(mean, read_as<real>(invstd), weight, bias);

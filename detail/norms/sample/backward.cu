@@ -17,15 +17,19 @@ class sample_gradient_call {
 
   template <class On>
   [[nodiscard]] std::size_t run(const On& on, const request& wanted) const {
-    if (!args_.grad_input) return args_.grad_weight || args_.grad_bias ? weights_alone(on, wanted) : 0;
-    const auto perform = [&](const auto& call) { return call.template perform<kernels_for<T>>(on, wanted); };
+    if (!args_.grad_input && !args_.grad_weight && !args_.grad_bias) return 0;
+    const auto perform = [&](auto&& call) {
+      if (!args_.grad_input) call.want_totals_alone();
+      return call.template perform<(Activates ? kernels_for<T> : kernel_set::all)>(on, wanted);
+    };
     if constexpr (Activates) {
       return with_call(perform);
     } else {
       // A view is faster than `read_as`, and no input faster than an absent one. Only aligned rows get those kernels.
       std::optional<std::size_t> on_rows;
       if constexpr (tries_rows<On, T>) {
-        on_rows = args_.grad_sum ? try_rows(on, wanted, args_.grad_sum.as<T>()) : try_rows(on, wanted);
+        if (args_.grad_input)
+          on_rows = args_.grad_sum ? try_rows(on, wanted, args_.grad_sum.as<T>()) : try_rows(on, wanted);
         if (on_rows && wanted.runs()) return 0;
       }
       return std::max(on_rows.value_or(0), with_call(perform, read_as<real>(args_.grad_sum)));
@@ -33,6 +37,12 @@ class sample_gradient_call {
   }
 
  private:
+  /// Where it is not wanted, the input gives its layout.
+  [[nodiscard]] view<T> grad_input() const {
+    if (args_.grad_input) return args_.grad_input.as<T>();
+    const view<const T> x = args_.input.as<T>();
+    return {const_cast<T*>(x.data()), x.shape(), x.strides()};
+  }
   [[nodiscard]] auto mean() const { return read_as<real>(args_.save_mean); }
   [[nodiscard]] auto invstd() const { return read_as<real>(args_.save_invstd); }
   [[nodiscard]] auto weight() const { return read_as<real>(args_.weight, 1); }
@@ -53,10 +63,8 @@ class sample_gradient_call {
       return make(no_activation{});
     }
   }
-  template <bool Weighted>
   [[nodiscard]] auto sums() const {
-    return mapped(activated([]<class A>(const A& last) { return sample_part<real, A, Weighted>{last}; }),
-                  pair_sum<real>{});
+    return mapped(activated([]<class A>(const A& last) { return sample_part<real, A>{last}; }), pair_sum<real>{});
   }
 
   [[nodiscard]] real share() const {
@@ -81,43 +89,11 @@ class sample_gradient_call {
   [[nodiscard]] auto with_call(const Run& run, const GradSum&... grad_sum) const {
     const auto weights = outs(write_as<real>(args_.grad_weight), write_as<real>(args_.grad_bias));
     return run(typed_normalize(
-        outs(args_.grad_input.as<T>(), reduce_into(weights, pair_sum<real>{})),
-        summarize(sums<true>(), args_.reduced, args_.grad_output.as<T>(), args_.input.as<T>(), per_group(mean()),
+        outs(grad_input(), reduce_into(weights, pair_sum<real>{})),
+        summarize(sums(), args_.reduced, args_.grad_output.as<T>(), args_.input.as<T>(), per_group(mean()),
                   per_group(invstd()), weight(), bias_or_offset()),
         per_group(finish_gradient<real>{share(), args_.centered}, mean(), invstd()),
         per_element(activated([]<class A>(const A& last) { return sample_gradients<real, A>{last}; }), grad_sum...)));
-  }
-
-  /// Their gradients need nothing of the groups' sums, and without an activation nothing of the weights.
-  template <class On>
-  [[nodiscard]] std::size_t weights_alone(const On& on, const request& wanted) const {
-    // With an activation it is rare, and all its kernels would be a tenth of this file.
-    constexpr kernel_set kernels = Activates ? kernel_set::general : kernels_for<T>;
-    const auto run = [&](const auto& weight, const auto& bias) {
-      return call_summary<kernels>(
-          on, wanted,
-          summarize(sums<false>(), args_.unweighted, args_.grad_output.as<T>(), args_.input.as<T>(), mean(), invstd(),
-                    weight, bias),
-          per_group(outs(write_as<real>(kept_whole(args_.grad_weight)), write_as<real>(kept_whole(args_.grad_bias))),
-                    weight_gradients<real>{}));
-    };
-    if constexpr (Activates) {
-      return run(per_group(weight()), per_group(bias_or_offset()));
-    } else {
-      return run(0.0F, 0.0F);
-    }
-  }
-
-  /// With the input's rank, as the output of a reduction may be.
-  [[nodiscard]] any_view kept_whole(const any_view& vector) const {
-    if (!vector) return vector;
-    dims shape;
-    dims strides;
-    for (std::int64_t axis = vector.rank() - args_.input.rank(); axis < vector.rank(); ++axis) {
-      shape.push_back(axis < 0 ? 1 : vector.extent(axis));
-      strides.push_back(axis < 0 ? 0 : vector.stride(axis));
-    }
-    return {vector.data(), vector.dtype(), shape, strides};
   }
 
   const sample_backward& args_;

@@ -12,7 +12,6 @@ namespace weft::detail {
 /// Layer, RMS, group and instance norm are one op, whose weights broadcast to the input and may vary within a group.
 struct sample_norm {
   dims reduced{};
-  dims unweighted{};  ///< the axes along which the weights repeat
   any_const_view input{}, weight{}, bias{};
   bool centered = true;
   weft::activation activation = activation::none;

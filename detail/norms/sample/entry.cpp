@@ -18,7 +18,6 @@ struct sample_shapes {
   dims weights;
   dims statistics;
   dims reduced;
-  dims unweighted;
   std::int64_t channel_axis = -1;  ///< if there is one, it is split in two: the groups, and the channels of each
   std::int64_t groups = 0;
 
@@ -74,7 +73,7 @@ sample_shapes last_axes(const char* op, const any_const_view& input, std::int64_
   for (std::int64_t axis = 0; axis < input.rank(); ++axis) {
     const bool normalized = axis >= input.rank() - count;
     (normalized ? shapes.weights : shapes.statistics).push_back(input.extent(axis));
-    (normalized ? shapes.reduced : shapes.unweighted).push_back(axis);
+    if (normalized) shapes.reduced.push_back(axis);
   }
   return shapes;
 }
@@ -103,7 +102,6 @@ sample_shapes shapes_of(const argument_list& check, const Args& args) {
     shapes.statistics = {args.input.extent(0), shapes.groups};
     for (std::int64_t axis = 0; axis <= args.input.rank(); ++axis) {
       if (axis != 0 && axis != shapes.channel_axis) shapes.reduced.push_back(axis);
-      if (axis != shapes.channel_axis && axis != shapes.channel_axis + 1) shapes.unweighted.push_back(axis);
     }
     return shapes;
   }
@@ -112,7 +110,7 @@ sample_shapes shapes_of(const argument_list& check, const Args& args) {
 template <class Args>
 sample_norm common_form(argument_list& check, const sample_shapes& shapes, const Args& args) {
   check.parameter({"weight", args.weight}, shapes.weights, operand_role::parameter);
-  sample_norm result{shapes.reduced, shapes.unweighted, shapes.tensor(args.input), shapes.weight(args.weight)};
+  sample_norm result{shapes.reduced, shapes.tensor(args.input), shapes.weight(args.weight)};
   result.centered = requires { args.save_mean; };
   if constexpr (requires { args.bias; }) {
     check.parameter({"bias", args.bias}, shapes.weights, operand_role::parameter);

@@ -128,17 +128,15 @@ WEFT_HOST_DEVICE element_gradient<Real> gradient_at([[maybe_unused]] const Activ
   }
 }
 
-/// An element's part of the sums: the gradient of its normalized value if `Weighted`, and else that of the affine
-/// result.
-template <class Real, class Activation, bool Weighted>
+/// An element's part of the sums: the gradient of its normalized value.
+template <class Real, class Activation>
 struct sample_part {
   Activation last;
 
   WEFT_HOST_DEVICE gradient_pair<Real> operator()(Real dy, Real x, Real mean, Real invstd, Real weight,
                                                   Real bias) const {
     const auto own = gradient_at(last, dy, standardizer<Real>{mean, invstd}.of(x), weight, bias);
-    const Real gradient = Weighted ? own.of_normalized : own.of_affine;
-    return {gradient * own.normalized, gradient};
+    return {own.of_normalized * own.normalized, own.of_normalized};
   }
 };
 
@@ -210,17 +208,6 @@ struct rms_gradients {
     const Real normalized = x * terms.invstd;
     const Real through_norm = (dy * (offset + weight) + normalized * terms.slope) * terms.invstd;
     return {(through_norm + ... + grad_sum), dy * normalized};
-  }
-};
-
-template <class Real>
-struct weight_gradients {
-  struct result {
-    bool no_coefficients;
-    Real weight, bias;
-  };
-  WEFT_HOST_DEVICE result operator()(const gradient_pair<Real>& sums) const {
-    return {{}, sums.times_normalized, sums.plain};
   }
 };
 

@@ -51,7 +51,7 @@ struct operand {
   const char* name = nullptr;  ///< with `number`, unless that is negative, what an error calls it
   int number = -1;
   bool written = false;
-  bool discarded = false;  ///< an output whose values are computed, but which is left to another pass to store
+  bool discarded = false;  ///< an output whose values are computed, but not stored by this pass
   operand_role role = operand_role::per_element;
   dims strides{};  ///< along the axes of the op's shape, in elements; binding sets them
   taken_views behind{};

@@ -99,6 +99,9 @@ class typed_normalize {
     return perform_normalize(on, wanted, parts_, form_, code);
   }
 
+  /// See `normalize_counts`. The outputs of elements then only give a layout.
+  void want_totals_alone() { form_.counts.totals_alone = true; }
+
   /// It compiles one kernel in the place of ten, for a caller that has another way to take other layouts.
   [[nodiscard]] std::optional<std::size_t> try_rows(const gpu& on, const request& wanted) const {
     return perform_on_rows(on, wanted, parts_, form_, one_pass_kernels<job>::for_rows(job_));

@@ -158,9 +158,10 @@ class one_pass_kernels<Job, output_list<Outputs...>, input_list<Summed...>, inpu
   template <kernel_set Set>
   static one_pass_code of(const Job& job) {
     one_pass_code code = common(job);
-    if constexpr (possible && Set == kernel_set::all) {
+    if constexpr (possible && Set != kernel_set::general) {
       // The kernels for rows are unrolled too far for choices and bits.
-      if constexpr (sizes::choices == 0 && !has_bits) vectors::add_rows(code), vectors::add_ragged_rows(code);
+      if constexpr (Set == kernel_set::all && sizes::choices == 0 && !has_bits)
+        vectors::add_rows(code), vectors::add_ragged_rows(code);
       vectors::add_slabs(code);
     }
     if constexpr (possible && has_boxes) {

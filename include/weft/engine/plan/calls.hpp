@@ -23,9 +23,12 @@ job_bytes bytes_of_job(const Job& job) {
   return {__builtin_addressof(job), sizeof(Job)};
 }
 
-/// Which kernels a call compiles. The general ones take any layout, one element at a time: boxes, and the narrow
-/// kernels of `map` and `reduce`. They compile in a third of the time.
-enum class kernel_set : bool { all, general };
+/// Which kernels a call compiles. Each set takes any layout.
+enum class kernel_set : std::uint8_t {
+  all,
+  without_rows,  ///< of a `normalize`
+  general,       ///< boxes, and the narrow kernels of `map` and `reduce`. They compile in a third of the time
+};
 
 /// These are what a planner knows of the kernels that were compiled for a call's types.
 struct map_kernels {
@@ -192,6 +195,8 @@ struct one_pass_code {
 struct normalize_counts {
   std::size_t group_outputs, group_inputs, outputs, summed, more;
   std::size_t totals = 0;  ///< views
+  /// No element is stored, and the totals do not depend on the reducer's result, so that is the one of no elements.
+  bool totals_alone = false;
 
   [[nodiscard]] constexpr std::size_t per_group() const { return group_outputs + group_inputs; }
   [[nodiscard]] constexpr std::size_t per_element() const { return outputs + summed + more; }

@@ -25,7 +25,7 @@ class gpu_reduce<Reducer, Sink, input_list<Inputs...>, Set> {
   static constexpr int state_bytes = sizeof(state_of<Reducer>);
   static_assert(state_bytes <= tuning::max_state_bytes, "weft::reduce: on the GPU a state has at most 1024 bytes");
   static constexpr int bytes = (Inputs::prefetched_bytes + ...);
-  static constexpr bool tiled = Set == kernel_set::all && tuning::can_tile({Inputs::view_bytes...}) &&
+  static constexpr bool tiled = Set != kernel_set::general && tuning::can_tile({Inputs::view_bytes...}) &&
                                 state_bytes <= tuning::max_unrolled_state_bytes;
   static constexpr int width = tiled ? tuning::vector_width({(Inputs::view_bytes - Inputs::streamed_bytes)...},
                                                             {Inputs::prefetched_bytes...}, {Inputs::element_bytes...})
