@@ -22,7 +22,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from everyday_cases import LEAST_BYTES, MOST_BYTES, Cutter, call_count, floor, microseconds, parts_of, random_case
+from everyday_cases import (
+    DTYPES,
+    LEAST_BYTES,
+    MOST_BYTES,
+    USUAL_DTYPES,
+    Cutter,
+    call_count,
+    floor,
+    microseconds,
+    parts_of,
+    random_case,
+)
 from torch import Tensor
 from torch.nn import functional
 
@@ -44,7 +55,7 @@ def norm_of(
 ) -> tuple[Callable[[Tensor], Tensor], list[Tensor]]:
     """Returns the norm as a function of x, and its parameters."""
     size = shape[-1] if op in ("ln", "rms") else shape[1]
-    own = torch.float32 if op in ("bn", "bneval") else dtype
+    own = torch.promote_types(dtype, torch.float32) if op in ("bn", "bneval") else dtype
     w, b, mean, var = (torch.ones(size, dtype=own, device="cuda") for _ in range(4))
     parameters = [w.requires_grad_()] if op == "rms" else [w.requires_grad_(), b.requires_grad_()]
     if op in ("bn", "bneval"):
@@ -103,6 +114,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=1200)
     parser.add_argument("--least-bytes", type=int, default=LEAST_BYTES, help="of the input")
+    parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=USUAL_DTYPES, help="to draw from")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no case after this long")
     parser.add_argument("--filter", default="", metavar="REGEX")
     parser.add_argument("--cases", nargs="+", help="these, in the place of random ones")
@@ -110,7 +122,9 @@ def main() -> None:
     if arguments.least_bytes > MOST_BYTES:
         parser.error(f"no input has more than {MOST_BYTES} bytes")
     rng = random.Random(arguments.seed)
-    drawn = arguments.cases or (random_case(rng, arguments.least_bytes) for _ in range(arguments.count))
+    drawn = arguments.cases or (
+        random_case(rng, arguments.least_bytes, arguments.dtypes) for _ in range(arguments.count)
+    )
     cases = [case for case in dict.fromkeys(drawn) if re.search(arguments.filter, case)]
     if not cases:
         parser.error("no case matches")

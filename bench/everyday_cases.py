@@ -18,7 +18,8 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
-DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32}
+DTYPES = {"bf16": torch.bfloat16, "f16": torch.float16, "f32": torch.float32, "f64": torch.float64}
+USUAL_DTYPES = ("bf16", "bf16", "f16", "f32")
 LEAST_BYTES, MOST_BYTES, POOL_BYTES = 50_000, 140_000_000, 1 << 30
 ROUND = [16, 24, 32, 40, 48, 64, 72, 96, 128, 144, 192, 256, 320, 384, 512, 672, 960, 1024, 1280, 2048]
 ODD = [1, 3, 12, 17, 18, 36, 58, 78, 116, 255, 270, 1000]
@@ -33,10 +34,10 @@ FLUSH_FLOATS = 1 << 26  # five times an H100's L2
 REPLAYS, WARM_UP_REPLAYS = 3, 1
 
 
-def random_case(rng: random.Random, least_bytes: int) -> str:
+def random_case(rng: random.Random, least_bytes: int, dtypes: Sequence[str] = USUAL_DTYPES) -> str:
     """Any change to the draws, or to their order, changes the cases that a seed stands for."""
     pick = rng.choice
-    dtype = pick(["bf16", "bf16", "f16", "f32"])
+    dtype = pick(dtypes)
     channels = pick(ODD if rng.random() < 0.35 else ROUND)
     family = pick(["bn"] * 5 + ["bneval"] * 2 + ["bn1d", "bn2"] + ["gn"] * 4 + ["in"] * 2 + ["row"] * 4 + ["view"])
     layout = pick(["dense"] * 5 + ["last"] * 5 + ["cat", "lastcat", "mixed"])
@@ -60,7 +61,7 @@ def random_case(rng: random.Random, least_bytes: int) -> str:
     values = math.prod(shape[2:]) * (shape[0] if op == "bn" else 1)
     tensor_bytes = math.prod(shape) * DTYPES[dtype].itemsize
     if (op in ("bn", "in") and values == 1) or not least_bytes <= tensor_bytes <= MOST_BYTES:
-        return random_case(rng, least_bytes)
+        return random_case(rng, least_bytes, dtypes)
     return f"{op}_{dtype}_{'x'.join(map(str, shape))}_{layout}"
 
 
