@@ -57,6 +57,46 @@ def test_a_frozen_block_has_its_gradients_of_both_orders_without_its_inputs(weft
     torch.testing.assert_close(*found)
 
 
+def peak_bytes(model, x):
+    """Of a backward pass from a mean over the planes, which gives a row-major gradient."""
+    loss = model(x).mean((2, 3)).square().sum()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    loss.backward()
+    return torch.cuda.max_memory_allocated() - before
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_backward_through_a_residual_peaks_no_higher_than_before(layout):
+    theirs = Block(8, 8).to("cuda", memory_format=layout)
+    ours, x = converted(theirs), torch.randn(64, 8, 128, 128, device="cuda").contiguous(memory_format=layout)
+    assert weft_nodes(ours(x)) == (2, 0)
+    assert peak_bytes(ours, x) < peak_bytes(theirs, x) + x.nbytes / 2
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize(
+    "tail",
+    [
+        lambda y, other: y,  # The gradient is the caller's,
+        lambda y, other: y.transpose(2, 3).transpose(2, 3),  # a view of that,
+        lambda y, other: (y + other) * 2,  # one that another node has yet to read,
+        lambda y, other: y * 2 + other,  # or spare.
+    ],
+)
+def test_only_a_spare_gradient_is_overwritten(weft_device, layout, tail):
+    theirs = Block(8, 8).to(weft_device, torch.float64, memory_format=layout)
+    x, dy = torch.randn(2, 3, 8, 4, 4, device=weft_device, dtype=torch.float64).unbind()
+    found = []
+    for model in (converted(theirs), theirs):
+        leaf, given = x.contiguous(memory_format=layout).detach().requires_grad_(), dy.clone()
+        other = leaf.sin()  # Its node is older, so it runs later.
+        found.append(torch.autograd.grad(tail(model(leaf), other), [leaf, *model.parameters()], given))
+        assert torch.equal(given, dy)
+    torch.testing.assert_close(*found)
+
+
 class Unit(nn.Module):
     def __init__(self, norm):
         super().__init__()

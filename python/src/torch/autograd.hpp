@@ -200,7 +200,13 @@ class norm_node final : public torch::autograd::Node {
 
   variable_list apply(variable_list&& gradients) override {
     const std::scoped_lock lock(mutex_);
-    return gradients_of(how_, unpacked(), gradients, wanted());
+    const kept_tensors<Tensor> kept = unpacked();
+    const per_gradient<bool> which = wanted();
+    // A gradient in another layout, as pooling gives, could not become the residual's.
+    const Tensor& output = kept[places::output];
+    if (Tensor& dy = gradients[0]; which[3] && output.defined() && is_spare(dy) && !is_transformed(dy))
+      dy = dy.contiguous(output.suggest_memory_format());
+    return gradients_of(how_, kept, gradients, which);
   }
 
   [[nodiscard]] per_gradient<bool> wanted() const {

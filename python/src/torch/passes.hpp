@@ -141,12 +141,23 @@ inline forward_results run_forward(const norm& call, at::MemoryFormat layout, bo
     launch_across(call, raw, step::local_statistics, "weft::_all_gather", step::merge_and_apply);
   }
   if (call.batches && call.batches->scalar_type() == at::kLong && call.batches->numel() == 1) {
-    raw.batches = call.batches->mutable_data_ptr<std::int64_t>();
-    launch(step::count_batch, call.input.device(), raw);
+    launch(step::count_batch, call.input.device(), {.batches = call.batches->mutable_data_ptr<std::int64_t>()});
   } else if (call.batches) {
     call.batches->add_(1);
   }
   return results;
+}
+
+/// Whether nothing else can see its memory. Autograd adds gradients in place on the same terms.
+inline bool is_spare(const Tensor& tensor) {
+  return tensor.defined() && tensor.use_count() == 1 && has_memory(tensor) && tensor.has_storage() &&
+         tensor.storage().use_count() == 1 && tensor.is_non_overlapping_and_dense();
+}
+
+/// PyTorch frees a ReLU's gradient before the norm's is allocated. To peak no higher, the residual's takes its place.
+inline Tensor allocate_grad_residual(const Tensor& grad_output, const Tensor& like) {
+  const bool fits = is_spare(grad_output) && grad_output.is_contiguous(like.suggest_memory_format());
+  return fits ? grad_output : allocate_like(like);
 }
 
 /// Without `Launches` it is the shape rule.
@@ -159,8 +170,9 @@ backward_results backward_kernel(const Tensor& grad_output, const Tensor& input,
   c10::OptionalDeviceGuard current;
   if constexpr (Launches) current.reset_device(input.device());
   const auto like = [](bool is_wanted, const maybe& one) { return is_wanted && one ? allocate_like(*one) : Tensor(); };
-  backward_results results{wanted[0] ? allocate_like(input) : Tensor(), like(wanted[1], weight), like(wanted[2], bias),
-                           like(wanted[3], mask ? input : output)};
+  backward_results results{
+      wanted[0] ? allocate_like(input) : Tensor(), like(wanted[1], weight), like(wanted[2], bias),
+      wanted[3] && (mask || output) ? allocate_grad_residual(grad_output, mask ? input : *output) : Tensor()};
   if constexpr (Launches) {
     const norm call{.kind = static_cast<norm_kind>(kind),
                     .input = input,
