@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.compiler import is_compiling
 from torch.nn.modules.module import _has_any_global_hook
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -32,8 +31,8 @@ class Foreign:
         self._dtypes: dict[object, torch.dtype | None] = {}
 
     def result_dtype(self, module: nn.Module, x: Any) -> torch.dtype | None:
-        """That of the class's own result, or None if the call is for the class's own code."""
-        if is_compiling() or not is_for_weft(x) or torch._C._is_tracing() or not self.recipe.suits(x):
+        """That of the class's own result, or None if the call is for the class's own code. It is not for compilers."""
+        if not is_for_weft(x) or torch._C._is_tracing() or not self.recipe.suits(shape := x.shape):
             return None
         own = module.__dict__
         if [*map(own.get, self._names, _ABSENCES)] != self._settings:
@@ -44,7 +43,7 @@ class Foreign:
         device = "cuda" if x.is_cuda else "cpu"
         cast = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
         types = [one.dtype if type(one) in PLAIN else type(one) for one in tensors]
-        key = device, cast, own["training"], x.dim(), x.dtype, *types
+        key = device, cast, own["training"], len(shape), x.dtype, *types
         try:
             return self._dtypes[key]
         except KeyError:
@@ -75,8 +74,8 @@ class Foreign:
         self, module: nn.Module, x: Tensor, dtype: torch.dtype, last: Activation, residual: Tensor | None = None
     ) -> Tensor | None:
         """The norm without its children. It computes in the wider of the input's dtype and the result's."""
-        if dtype is not x.dtype:
-            x = x.to(torch.promote_types(x.dtype, dtype))
+        if dtype is not x.dtype:  # `float` takes a third of the time of `promote_types` and `to`.
+            x = x.double() if torch.float64 in (dtype, x.dtype) else x.float()
         if dtype.itemsize == 2 and self.recipe.kind != "batch":
             with torch._C._DisableAutocast():
                 y = self.recipe.run(module, x, last, residual)

@@ -1,6 +1,7 @@
 """What another library's norm computes, and how weft computes the same from that module's own attributes."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 from torch import Tensor
@@ -12,6 +13,12 @@ from weft.torch._modules import batch_norm_of, member
 Kind = Literal["layer", "rms", "group", "batch", "frozen"]
 NO_ACTIVATION: Activation = ("none", 0.0)
 STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+
+
+@cache
+def _channels_to_the_end(rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The orders there and back. `movedim` would work them out at each call."""
+    return (0, *range(2, rank), 1), (0, rank - 1, *range(1, rank - 1))
 
 
 @dataclass(frozen=True)
@@ -31,10 +38,10 @@ class Recipe:
     def is_by_rows(self) -> bool:
         return self.kind in ("layer", "rms")
 
-    def suits(self, x: Tensor) -> bool:
+    def suits(self, shape: tuple[int, ...]) -> bool:
         if len(self.size) == 1:  # Slicing a shape takes longer.
-            return x.dim() > 1 and x.shape[self.axis] == self.size[0]
-        return x.shape[-len(self.size) :] == self.size
+            return len(shape) > 1 and shape[self.axis] == self.size[0]
+        return shape[-len(self.size) :] == self.size
 
     def shape_of_rank(self, rank: int) -> list[int]:
         """Of a small input."""
@@ -62,8 +69,9 @@ class Recipe:
             return self._by_rows(x, weight, bias, eps)
         if self.axis == -1:
             return self._in_order(x, weight, bias, eps)
-        y = self._in_order(x.movedim(1, -1), weight, bias, eps)
-        return None if y is None else y.movedim(-1, 1)
+        there, back = _channels_to_the_end(x.dim())
+        y = self._in_order(x.permute(there), weight, bias, eps)
+        return None if y is None else y.permute(back)
 
     def _in_order(self, x: Tensor, *rest: Any) -> Tensor | None:
         if not self.keeps_order or x.is_contiguous():
