@@ -8,7 +8,7 @@ execute_process(
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS src/arrays.cpp src/built_op.cpp src/call.cpp
-  src/kernel_table.cpp src/library_scratch.cpp src/module.cpp src/bookkeeping.cu src/torch_tensors.cpp)
+  src/kernel_table.cpp src/library_scratch.cpp src/module.cpp src/replays.cpp src/bookkeeping.cu src/torch_tensors.cpp)
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native CUDA_VISIBILITY_PRESET hidden)
 target_link_libraries(weft_python PRIVATE weft_any)
 target_compile_definitions(weft_python PRIVATE WEFT_PYTHON_VERSION="${PROJECT_VERSION}")

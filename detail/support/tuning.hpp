@@ -198,6 +198,9 @@ inline constexpr int host_batch = 16;
 /// Memory for plans that are remembered: several times what a large network needs.
 inline constexpr std::size_t remembered_plan_bytes = std::size_t{4} << 20;
 
+/// Norms from PyTorch whose launches a thread keeps, at a few KiB each: several times what a large network has.
+inline constexpr std::size_t remembered_replays = 1024;
+
 /// Kinds of launch whose set-up a thread remembers: several times what a large network has.
 inline constexpr unsigned remembered_launches = 127;
 

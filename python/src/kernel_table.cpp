@@ -4,9 +4,11 @@
 
 #include "../../detail/adapters/dlpack.hpp"
 #include "../../detail/norms/entries.hpp"
+#include "../../detail/support/dtypes.hpp"
 #include "../../detail/support/message.hpp"
 #include "arrays.hpp"
 #include "bookkeeping.hpp"
+#include "replays.hpp"
 #include "torch/kernels.hpp"
 
 namespace weft::python {
@@ -131,6 +133,28 @@ void run_step(const On& on, step what, const raw_norm& norm) {
   }
 }
 
+/// It names every member, so that it does not compile if one is added.
+void outline_into(call_outline& outline, step what, int device, const raw_norm& norm) {
+  const auto& [kind, last, size, momentum, eps, weight_offset, negative_slope, input, weight, bias, residual,
+               running_mean, running_var, device_momentum, output, grad_output, grad_input, grad_weight, grad_bias,
+               grad_residual, sum, grad_sum, mask, saved, batches, exchanged] = norm;
+  for (const int value : {device, static_cast<int>(what), static_cast<int>(kind), static_cast<int>(last)})
+    outline.add_setting(std::int64_t{value});
+  outline.add_setting(size);
+  outline.add_setting(saved.present ? static_cast<std::int64_t>(saved.type) : -1);
+  for (const double value : {momentum, eps, weight_offset, negative_slope}) outline.add_setting(value);
+  for (const raw_array* const array :
+       {&input, &weight, &bias, &residual, &running_mean, &running_var, &device_momentum, &output, &grad_output,
+        &grad_input, &grad_weight, &grad_bias, &grad_residual, &sum, &grad_sum})
+    outline.add_array(*array);
+  const std::int64_t bytes = saved.present && outline.is_whole() ? detail::product(statistics_shape(norm)) *
+                                                                       detail::size_of(static_cast<dtype>(saved.type))
+                                                                 : 0;
+  outline.add_bytes(saved.mean, bytes);
+  outline.add_bytes(saved.invstd, bytes);
+  outline.add_bytes(batches, sizeof(*batches));
+}
+
 const exchange_table* pytorch = nullptr;
 thread_local void* (*allocate_scratch)(std::size_t) = nullptr;
 
@@ -143,7 +167,11 @@ void run(step what, const place& where, const raw_norm& norm) {
   const auto allocate = [](std::size_t bytes, cudaStream_t /*current*/) { return allocate_scratch(bytes); };
   const detail::gpu_options options{.stream = stream_at(reinterpret_cast<std::uintptr_t>(stream)),
                                     .allocator = {allocate, where.release}};
-  run_step(gpu{options}, what, norm);
+  // The addresses of these two reach the kernels within their functors.
+  if (!norm.mask.empty() || norm.exchanged.present) return run_step(gpu{options}, what, norm);
+  call_outline outline;
+  outline_into(outline, what, where.device, norm);
+  run_or_replay(gpu{options}, outline, {run_step<gpu>, what, norm});
 }
 
 bool is_built_for(dtype type) {
