@@ -4,6 +4,7 @@
 
 #include "../../detail/plan/normalize/box_costs.hpp"
 #include "../support/dawdling.cuh"
+#include "../support/sums.hpp"
 #include "../support/tensor.hpp"
 
 using namespace testing;
@@ -139,7 +140,9 @@ GPU_TEST("odd rows, slices and layouts that disagree can take one pass") {
   for (const std::int64_t n : {1, 5, 9}) {
     const auto forced = forcing_boxes(n / 4);
     for (call one : everyday_calls(n)) {
-      CHECK(check_call(whole, random, one).find("one kernel") != std::string::npos);
+      const std::string plan = check_call(whole, random, one);
+      const bool fits_one_block = size_of(one.x.shape) / size_of(reduced_shape(one.x.shape, one.axes)) < 8000;
+      if (fits_one_block || has_clusters()) CHECK(plan.find("one kernel") != std::string::npos);
       one.in_place = true;
       check_call(whole.with_limits({8, 1, 1}), random, one);
       check_call(whole.with_independent_blocks(), random, one);

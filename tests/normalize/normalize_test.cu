@@ -1,7 +1,7 @@
 // normalize with a user's functors: every strategy, any layout, and its group step.
 #include <weft/normalize.cuh>
 
-#include "../../detail/cuda/runtime.hpp"
+#include "../support/sums.hpp"
 #include "../support/tensor.hpp"
 
 using namespace testing;
@@ -43,8 +43,6 @@ struct times_factor {
 };
 
 /// It is compiled for the same architectures as the kernels.
-__global__ void probe() {}
-
 struct layouts {
   placement x, other;
   dims axes;
@@ -144,14 +142,13 @@ GPU_TEST("each strategy of normalize is right at sizes around its batches") {
   int major = 0;
   REQUIRE_CUDA(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
   if (major < 9) return;  // Less shared memory gives other plans.
-  for (const char* const words :
-       {"rows in registers", "threads on each, in a cluster", "in rows, part of a block", "with a fringe", "in columns",
-        "meet once", "meet twice", "read again", "two passes"}) {
+  for (const char* const words : {"rows in registers", "in rows, part of a block", "with a fringe", "in columns",
+                                  "meet once", "meet twice", "read again", "two passes"}) {
     INFO(std::string(words));
     CHECK(plans.find(words) != std::string::npos);
   }
-  const void* const kernel = reinterpret_cast<const void*>(probe);
-  CHECK((plans.find("a cluster") != std::string::npos) == (weft::detail::facts_for(kernel, "test").architecture >= 90));
+  for (const char* const words : {"a cluster", "threads on each, in a cluster"})
+    CHECK((plans.find(words) != std::string::npos) == has_clusters());
 }
 
 TEST_ON_BOTH("normalize takes argmax as its reducer, and needs no group step") {

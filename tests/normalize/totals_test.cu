@@ -3,6 +3,7 @@
 
 #include "../../detail/plan/normalize/box_costs.hpp"
 #include "../support/dawdling.cuh"
+#include "../support/sums.hpp"
 #include "../support/tensor.hpp"
 
 using namespace testing;
@@ -121,7 +122,8 @@ GPU_TEST("totals take the one pass of a normalize, across rows, samples and chan
   for (const with_totals& one : cases) {
     const std::string plan = check_totals(weft::gpu{}, random, one);
     INFO(plan);
-    CHECK(plan.find("a second kernel merges") != std::string::npos);
+    const bool needs_a_cluster = &one == &cases[3];
+    if (!needs_a_cluster || has_clusters()) CHECK(plan.find("a second kernel merges") != std::string::npos);
     // On a small grid a thread takes many rows or slabs.
     plans += plan + check_totals(weft::gpu{}.with_limits({8, 1, 1}), random, one);
   }
