@@ -15,8 +15,8 @@ Source = Callable[[Sequence[Tensor], Sequence[Tensor]], Tensor]  # from a call's
 
 
 @cache
-def handle() -> int:
-    return int(cudnn.create_handle())
+def handle() -> object:
+    return cudnn.create_handle()
 
 
 class Graph:
