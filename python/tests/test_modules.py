@@ -159,3 +159,15 @@ def test_a_cumulative_average_does_not_wait_for_the_gpu():
     for x in batches:
         theirs(x)
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+def test_a_batch_norm_finds_a_weight_that_a_parametrization_has_moved(weft_device, compiles):
+    found = []
+    for kind in (weft.torch.BatchNorm1d, nn.BatchNorm1d):
+        norm = kind(4, device=weft_device)
+        nn.utils.parametrize.register_parametrization(norm, "weight", nn.Softplus())
+        x = torch.arange(12.0, device=weft_device).view(3, 4).sin()
+        y = (torch.compile(norm, backend="aot_eager", fullgraph=True) if compiles else norm)(x)
+        found.append([y, *torch.autograd.grad(y.exp().sum(), [*norm.parameters()]), *norm.buffers()])
+    torch.testing.assert_close(*found)

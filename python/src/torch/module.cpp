@@ -4,6 +4,7 @@
 
 #include "eager.hpp"
 #include "overrides.hpp"
+#include "signature.hpp"
 
 namespace weft::python {
 namespace {
@@ -29,15 +30,20 @@ void register_passes(torch::Library& library) {
     library.impl("_norm_backward", torch::dispatch(key, &backward_kernel<true>));
 }
 
+template <auto Function>
+void add_function(pybind11::module_& module, const char* name) {
+  // Python's own way to cast a function of another signature.
+  const auto function = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(Function));
+  static PyMethodDef methods[] = {{name, function, METH_FASTCALL, nullptr}, {}};
+  if (PyModule_AddFunctions(module.ptr(), methods) != 0) throw pybind11::error_already_set();
+}
+
 template <auto Describe>
 void register_norm(pybind11::module_& module, torch::Library& library, const char* name, const char* arguments) {
   library.def(c10::str(name, "(", arguments, ") -> ", composite<Describe>::results).c_str());
   library.impl(name, torch::dispatch(DispatchKey::CompositeImplicitAutograd, &composite<Describe>::kernel));
   for (const DispatchKey key : decomposing_keys) library.impl(name, torch::dispatch(key, &composite<Describe>::kernel));
-  // Python's own way to cast a function of another signature.
-  const auto function = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(&eager_function<Describe>));
-  static PyMethodDef methods[] = {{name, function, METH_FASTCALL, nullptr}, {}};
-  if (PyModule_AddFunctions(module.ptr(), methods) != 0) throw pybind11::error_already_set();
+  add_function<eager_function<Describe>>(module, name);
 }
 
 /// Importing registers nothing, since the module is also built where weft._native is not yet installed.
@@ -73,6 +79,7 @@ void start(pybind11::module_& module, const pybind11::capsule& table) {
       module, library, "instance_norm",
       "Tensor input, Tensor? weight, Tensor? bias, float eps, str activation, float negative_slope");
 
+  add_function<signature>(module, "signature");
   module.def("enable", [](bool on_host) {
     if (!overrides) overrides = override_aten(on_host ? DispatchKey::CPU : DispatchKey::CUDA);
   });

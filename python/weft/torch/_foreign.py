@@ -2,21 +2,27 @@
 
 import copy
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import _has_any_global_hook
 from torch.utils._python_dispatch import _disable_current_modes
 
+from weft.torch import _operators
 from weft.torch._activations import Activation, is_identity, next_activation
 from weft.torch._checks import full_dtype
-from weft.torch._operators import PLAIN, is_for_weft
+from weft.torch._operators import compiled, is_for_weft
 from weft.torch._probing import Found, own_tensors, stand_in
 from weft.torch._recipes import NO_ACTIVATION
 
 _ABSENT = object()
 _ABSENCES = repeat(_ABSENT)
+
+
+class _Way(NamedTuple):
+    dtype: torch.dtype  # of the class's own result
+    is_direct: bool  # the operator alone gives that
 
 
 class Foreign:
@@ -28,47 +34,55 @@ class Foreign:
         followed = {"eps", "momentum"} if self.recipe.kind == "batch" else {self.recipe.eps}  # The recipe reads these.
         self._names = list(found.read - followed)
         self._settings = [copy.copy(vars(module)[name]) if name in vars(module) else _ABSENT for name in self._names]
-        self._dtypes: dict[object, torch.dtype | None] = {}
+        self._axis = 1 if self.recipe.axis == 1 else -len(self.recipe.size)
+        self._ways: dict[tuple[bytes, bool], _Way | None] = {}
 
-    def result_dtype(self, module: nn.Module, x: Any) -> torch.dtype | None:
-        """That of the class's own result, or None if the call is for the class's own code. It is not for compilers."""
-        if not is_for_weft(x) or torch._C._is_tracing() or not self.recipe.suits(shape := x.shape):
+    def _way(self, module: nn.Module, x: Any) -> _Way | None:
+        """None if the call is for the class's own code. It is not for compilers."""
+        if (operators := _operators.loaded) is None and (not is_for_weft(x) or (operators := compiled()) is None):
             return None
         own = module.__dict__
         if [*map(own.get, self._names, _ABSENCES)] != self._settings:
             return None
         if self.original.forward is not self._forward or [*own["_modules"]] != self._children:
             return None
-        tensors = (*own["_parameters"].values(), *own["_buffers"].values())
-        device = "cuda" if x.is_cuda else "cpu"
-        cast = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
-        types = [one.dtype if type(one) in PLAIN else type(one) for one in tensors]
-        key = device, cast, own["training"], len(shape), x.dtype, *types
+        signature = operators.signature(
+            x, _operators.on_host, own["_parameters"], own["_buffers"], self._axis, len(self.recipe.size)
+        )
+        if signature is None:
+            return None
+        key = signature, own["training"]
         try:
-            return self._dtypes[key]
+            return self._ways[key]
         except KeyError:
             pass
         try:
-            return self._dtypes.setdefault(key, self._ask_for_dtype(module, x))
+            return self._ways.setdefault(key, self._find_way(module, x))
         except Exception:  # The class's own code will raise it again, with the real input.
             return None
 
-    def _ask_for_dtype(self, module: nn.Module, x: Tensor) -> torch.dtype | None:
-        tensors = own_tensors(module)
-        if x.dim() not in self._ranks or not x.is_floating_point() or [*tensors] != self._tensors:
+    def _find_way(self, module: nn.Module, x: Tensor) -> _Way | None:
+        if x.dim() not in self._ranks or not self.recipe.suits(x.shape) or not x.is_floating_point():
             return None
-        if any(type(one) not in PLAIN for one in tensors.values()):
+        if [*own_tensors(module)] != self._tensors:
             return None
         with torch.no_grad(), _disable_current_modes():  # A mode that records ops must see the same in each call.
             small = torch.zeros(self.recipe.shape_of_rank(x.dim()), dtype=x.dtype, device=x.device)
-            y = self._forward(stand_in(module, self.original, torch.clone, nn.Identity), small)
-        wide = y.to(torch.promote_types(x.dtype, y.dtype))
-        return y.dtype if suits_weft(wide, module) else None
+            dtype = self._forward(stand_in(module, self.original, torch.clone, nn.Identity), small).dtype
+            if not suits_weft(small.to(torch.promote_types(x.dtype, dtype)), module):
+                return None
+            # The operator follows autocast, and so may widen its input just as the class does.
+            y = None if self._children else self.recipe.run_directly(module, small)
+        return _Way(dtype, y is not None and y.dtype is dtype)
+
+    def result_dtype(self, module: nn.Module, x: Any) -> torch.dtype | None:
+        """That of the class's own result, or None if the call is for the class's own code."""
+        return None if (way := self._way(module, x)) is None else way.dtype
 
     def can_fuse(self, module: nn.Module, x: Any) -> bool:
         if self.recipe.is_by_rows or not all(map(is_identity, module._modules.values())):
             return False
-        return self.result_dtype(module, x) is not None
+        return self._way(module, x) is not None
 
     def fused(
         self, module: nn.Module, x: Tensor, dtype: torch.dtype, last: Activation, residual: Tensor | None = None
@@ -90,10 +104,12 @@ class Foreign:
         return next_activation(list(module._modules.values()), 0) or (NO_ACTIVATION, 0)
 
     def forward(self, module: nn.Module, x: Any) -> Any:
-        if (dtype := self.result_dtype(module, x)) is None:
+        if (way := self._way(module, x)) is None:
             return self.original.forward(module, x)
+        if way.is_direct and (y := self.recipe.run_directly(module, x)) is not None:
+            return y
         last, start = self.taken_in(module) if self._children else (NO_ACTIVATION, 0)
-        if (y := self.fused(module, x, dtype, last)) is None:
+        if (y := self.fused(module, x, way.dtype, last)) is None:
             return self._forward(module, x)
         children: Any = module._modules
         for name in self._children[start:]:

@@ -9,7 +9,7 @@ from torch.compiler import is_dynamo_compiling
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.modules.instancenorm import _InstanceNorm
 
-from weft.torch import _checks, _functional, _pytorch, _rule
+from weft.torch import _checks, _functional, _operators, _pytorch, _rule
 
 
 def has_hooks(module: nn.Module) -> bool:
@@ -19,7 +19,7 @@ def has_hooks(module: nn.Module) -> bool:
 
 
 def member(module: nn.Module, table: Mapping[str, Tensor | None], name: str) -> Tensor | None:
-    """`getattr` searches everywhere else first, which for a batch norm's five takes as long as a launch."""
+    """`getattr` searches everywhere else first, which takes a microsecond."""
     return table[name] if name in table else getattr(module, name)
 
 
@@ -57,21 +57,36 @@ def _one_of(op: str, flag: str, activation: str | None) -> str:
 
 
 def batch_norm_of(
-    module: _BatchNorm, input: Tensor, residual: Tensor | None, last: tuple[str, float], group: str, keeps_output: bool
+    module: _BatchNorm, input: Tensor, residual: Tensor | None, last: tuple[str, float], group: str, is_converted: bool
 ) -> Tensor | None:
-    """What PyTorch's module does with its settings. It gives None only with a `group`."""
+    """What PyTorch's module does with its settings. It gives None only with a `group`.
+
+    A call that `is_converted` stands for a model's own ops. No compiler sees it, so it can try the operator at once.
+    """
     momentum: float | Tensor = 0.0 if module.momentum is None else module.momentum
-    weight, bias = member(module, module._parameters, "weight"), member(module, module._parameters, "bias")
-    mean, var = member(module, module._buffers, "running_mean"), member(module, module._buffers, "running_var")
+    parameters, buffers = module._parameters, module._buffers
+    try:
+        weight, bias = parameters["weight"], parameters["bias"]
+        mean, var, count = buffers["running_mean"], buffers["running_var"], buffers["num_batches_tracked"]
+    except KeyError:  # A parametrization, or pruning, has moved one.
+        weight, bias = module.weight, module.bias
+        mean, var, count = module.running_mean, module.running_var, getattr(module, "num_batches_tracked", None)
     training, batches = module.training or (mean is None and var is None), None
     if module.training and not module.track_running_stats:
         mean = var = None
     elif module.training:
-        batches = member(module, module._buffers, "num_batches_tracked")
+        batches = count
         if batches is not None and module.momentum is None:
             momentum = (batches.to(_checks.full_dtype(input)) + 1).reciprocal()
+    is_direct = is_converted and not group and type(momentum) is float and (input.is_cuda or _operators.on_host)
+    if is_direct and (operators := _operators.loaded) is not None:
+        y: Tensor | None = operators.batch_norm(
+            input, weight, bias, residual, mean, var, training, momentum, None, batches, module.eps, *last, "", True
+        )
+        if y is not None:
+            return y
     return _rule.batch_norm(
-        input, weight, bias, residual, mean, var, training, momentum, module.eps, *last, group, batches, keeps_output
+        input, weight, bias, residual, mean, var, training, momentum, module.eps, *last, group, batches, is_converted
     )
 
 
@@ -105,9 +120,9 @@ class _FusableBatchNorm(_BatchNorm):
             return super().forward(input)
         return self._run_norm(input, residual, _checks.activation("batch_norm", name, negative_slope), False)
 
-    def _run_norm(self, input: Tensor, residual: Tensor | None, last: tuple[str, float], keeps_output: bool) -> Tensor:
+    def _run_norm(self, input: Tensor, residual: Tensor | None, last: tuple[str, float], is_converted: bool) -> Tensor:
         self._check_input_dim(input)
-        y = batch_norm_of(self, input, residual, last, self._sharing_group(), keeps_output)
+        y = batch_norm_of(self, input, residual, last, self._sharing_group(), is_converted)
         if y is None:
             y = super().forward(input)
             return _pytorch.activated(y if residual is None else y + residual, *last)

@@ -43,7 +43,7 @@ def can_wait(norm: Any, x: Any) -> bool:
     for kind in _FUSABLE:
         if isinstance(norm, kind):
             channels = norm.num_channels if kind is GroupNorm else norm.num_features
-            return type(norm).forward is kind.forward and x.dim() > 1 and x.size(1) == channels
+            return type(norm).forward is kind.forward and len(shape := x.shape) > 1 and shape[1] == channels
     return (how := foreign_of(norm)) is not None and how.can_fuse(norm, x)
 
 
