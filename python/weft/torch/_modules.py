@@ -45,7 +45,12 @@ def _is_for_compiler(x: Tensor, module: Any) -> bool:
     """
     if not getattr(module, "_weft_converted", False) or (isinstance(module, nn.SyncBatchNorm) and module.training):
         return False
-    dtypes = {one.dtype for one in (*module.parameters(), *module.buffers()) if one.is_floating_point()}
+    if "weight" not in module._parameters:  # A parametrization, or pruning, has moved it.
+        tensors = [*module.parameters(), *module.buffers()]
+    else:  # Those two would double the guards that a compiled model checks at each call.
+        tensors = [module._parameters.get("weight"), module._parameters.get("bias")]
+        tensors += [module._buffers.get("running_mean"), module._buffers.get("running_var")]
+    dtypes = {one.dtype for one in tensors if one is not None and one.is_floating_point()}
     takes_fp32 = isinstance(module, _BatchNorm) or torch.is_autocast_enabled("cuda" if x.is_cuda else "cpu")
     return dtypes <= {x.dtype} or (takes_fp32 and dtypes == {_checks.full_dtype(x)})
 

@@ -95,7 +95,9 @@ class Recipe:
             y = _operators.loaded.layer_norm(x, self.size, weight, bias, eps, self.offset)
         else:
             y = _operators.loaded.rms_norm(x, self.size, weight, eps, self.offset)
-        return y.permute(back) if self.axis == 1 and y is not None else y
+        if self.axis == 1 and y is not None:
+            y = y.permute(back)
+        return y
 
     def _in_order(self, x: Tensor, *rest: Any) -> Tensor | None:
         if not self.keeps_order or x.is_contiguous():
