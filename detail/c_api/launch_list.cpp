@@ -1,5 +1,5 @@
-// The scratch memory is not known when an op is recorded, so it gets a stand-in at an address that no memory has. A
-// replay moves the origins that lie in the stand-in, and each launch moves the addresses that it has named with them.
+// The scratch memory is not known when an op is recorded, so it gets a stand-in. A replay moves the origins that lie in
+// that, and each launch moves the addresses that it has named with them.
 #include "launch_list.hpp"
 
 #include <algorithm>
@@ -9,9 +9,6 @@
 
 namespace weft::detail {
 namespace {
-
-/// It is aligned as scratch memory is, and alignment is all that a plan takes from an address.
-constexpr std::uint64_t stand_in = std::uint64_t{1} << 60;
 
 bool runs_together(const recorded_launch& one) { return one.planned.request.cluster_size.has_value(); }
 

@@ -10,6 +10,10 @@
 
 namespace weft::detail {
 
+/// Scratch memory while an op is recorded, at an address that no memory has. It is aligned as scratch memory is, and
+/// alignment is all that a plan takes from an address.
+inline constexpr std::uint64_t stand_in = std::uint64_t{1} << 60;
+
 /// The arguments of `launch`.
 struct recorded_launch {
   planned_launch planned;

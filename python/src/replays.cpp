@@ -5,6 +5,7 @@
 #include <limits>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "../../detail/cuda/recorder.hpp"
@@ -19,8 +20,7 @@ using namespace detail;
 
 constexpr const char* op_name = "torch";
 
-/// Scratch memory while an op is recorded. It is at an address that no memory has.
-constexpr std::uint64_t stand_in = std::uint64_t{1} << 60;
+/// How much scratch memory the op that is being recorded has asked for.
 thread_local std::size_t stand_in_bytes = 0;
 
 void* allocate_stand_in(std::size_t bytes, cudaStream_t /*stream*/) {
