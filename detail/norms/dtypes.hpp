@@ -19,8 +19,8 @@ constexpr bool has_norms(dtype type) { return ((WEFT_DETAIL_NORM_DTYPES >> stati
 
 /// All the kernels of fp64 would take a quarter of the time to build, and the general ones stay ahead of PyTorch's.
 /// Only a backward with nothing fused needs the others for that.
-template <class T, kernel_set Usual = kernel_set::all>
-inline constexpr kernel_set kernels_for = std::is_same_v<T, double> ? kernel_set::general : Usual;
+template <class T>
+inline constexpr kernel_set kernels_for = std::is_same_v<T, double> ? kernel_set::general : kernel_set::all;
 
 /// Whether a norm may try a kernel that is only for aligned rows.
 template <class On, class T>

@@ -58,7 +58,8 @@ std::size_t sum_and_apply(const On& on, const request& wanted, const batch_norm_
   const auto run = [&]<class Part>(const auto& out, const Part& part, const auto& gradients, const auto&... tensors) {
     // A channel is one row where there is one sample, as in the batch norm that PyTorch makes of an instance norm.
     constexpr bool is_plain = std::is_same_v<Part, gradient_part<real, open_gate>>;
-    constexpr kernel_set kernels = is_plain ? kernel_set::all : kernels_for<T, kernel_set::without_rows>;
+    constexpr kernel_set if_fused = kernels_for<T> == kernel_set::all ? kernel_set::without_rows : kernels_for<T>;
+    constexpr kernel_set kernels = is_plain ? kernel_set::all : if_fused;
     const auto with = [&](const auto&... channel) {
       const auto summary =
           summarize(mapped(part, gradient_sums<real>{}), geometry.other_axes, per_group(channel)..., tensors...);
