@@ -19,7 +19,8 @@ inline PyObject* signature(PyObject* /*module*/, PyObject* const* given, Py_ssiz
   if (!THPVariable_CheckExact(given[0]) || c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Tracer))
     Py_RETURN_NONE;
   const Tensor& x = THPVariable_Unpack(given[0]);
-  if (x.is_nested() || is_wrapper(x) || !(x.is_cuda() || (given[1] == Py_True && x.is_cpu()))) Py_RETURN_NONE;
+  const bool is_on_weft_device = x.is_cuda() || (given[1] == Py_True && x.is_cpu());
+  if (!is_on_weft_device || x.is_nested() || is_wrapper(x)) Py_RETURN_NONE;
 
   const auto number = [](at::ScalarType type) { return static_cast<std::int64_t>(type); };
   const at::DeviceType device = x.device().type();
