@@ -90,11 +90,11 @@ class Recipe:
         if self.axis == 1:
             there, back = _channels_to_the_end(x.dim())
             x = x.permute(there)
-        y: Tensor | None
-        if self.kind == "layer":
-            y = _operators.loaded.layer_norm(x, self.size, weight, bias, eps, self.offset)
-        else:
-            y = _operators.loaded.rms_norm(x, self.size, weight, eps, self.offset)
+        y: Tensor | None = (
+            _operators.loaded.layer_norm(x, self.size, weight, bias, eps, self.offset)
+            if self.kind == "layer"
+            else _operators.loaded.rms_norm(x, self.size, weight, eps, self.offset)
+        )
         if self.axis == 1 and y is not None:
             y = y.permute(back)
         return y
