@@ -1,7 +1,7 @@
 """Compares a module or a function with PyTorch's in fp64."""
 
 import copy
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 
@@ -92,6 +92,18 @@ def enabled():
         yield lambda: count() - before
     finally:
         weft.torch.disable()
+
+
+def all_cached_memory():
+    """Tensors that fill the large gaps between those still alive, where PyTorch could allocate in spite of a limit."""
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(0.0)
+    held = []
+    with suppress(torch.OutOfMemoryError):
+        while True:
+            held.append(torch.empty(2**21, dtype=torch.uint8, device="cuda"))
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    return held
 
 
 def assert_as_pytorch(way, model, job):

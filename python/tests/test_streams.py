@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from support import all_cached_memory
 
 import weft
 
@@ -107,8 +108,7 @@ def test_scratch_comes_from_pytorch_on_its_own_stream():
 
 def test_a_failed_allocation_in_pytorch_writes_nothing():
     x, mean, var = torch.rand(2, 2**22, device="cuda"), *torch.ones(2, 2**22, device="cuda")
-    y = torch.zeros_like(x)
-    torch.cuda.empty_cache()
+    y, _held = torch.zeros_like(x), all_cached_memory()
     torch.cuda.set_per_process_memory_fraction(0.0)
     try:
         with pytest.raises(torch.OutOfMemoryError, match=r"weft::batch_norm_eval: allocating scratch .* out of memory"):

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 from networks import FIVE_NORMS
-from support import assert_as_pytorch, assert_near, enabled, randomized, runs_weft, weft_nodes
+from support import all_cached_memory, assert_as_pytorch, assert_near, enabled, randomized, runs_weft, weft_nodes
 from torch import nn
 from torch.nn import functional
 from torch.testing._internal.two_tensor import TwoTensor
@@ -204,7 +204,7 @@ def test_running_out_of_scratch_is_pytorchs_error(is_enabled):
 
     expected = run()
     assert_near(expected, x - 1)
-    torch.cuda.empty_cache()
+    _held = all_cached_memory()
     room = [torch.empty_like(one) for one in ((x, mean, var) if is_enabled else (x,))]
     del room
     torch.cuda.set_per_process_memory_fraction(0.0)
