@@ -8,6 +8,8 @@ from support import assert_near, assert_same_step, converted, randomized, step, 
 from torch import nn
 from torch.nn import functional
 
+import weft.torch
+
 
 def kept_bytes(model, x):
     """Of all that autograd holds after the forward pass and that is larger than a norm's statistics."""
@@ -61,9 +63,31 @@ def peak_bytes(model, x):
     """Of a backward pass from a mean over the planes, which gives a row-major gradient."""
     loss = model(x).mean((2, 3)).square().sum()
     torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
+    before = torch.cuda.memory_stats()["requested_bytes.all.current"]
     loss.backward()
-    return torch.cuda.max_memory_allocated() - before
+    return torch.cuda.memory_stats()["requested_bytes.all.peak"] - before
+
+
+class Last(nn.Module):
+    """It has no convolution, whose workspace would hide the norm's peak."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.BatchNorm2d(512)
+
+    def forward(self, x):
+        return functional.relu(self.norm(x) + x)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_the_first_residual_of_a_backward_pass_adds_no_scratch_to_the_peak(layout):
+    theirs, x = Last().cuda(), torch.randn(128, 512, 7, 7, device="cuda").contiguous(memory_format=layout)
+    ours, x = converted(theirs), x.requires_grad_()
+    assert weft_nodes(ours(x)) == (1, 0)
+    found = peak_bytes(ours, x)
+    x.grad = None
+    assert found <= peak_bytes(theirs, x)
 
 
 @pytest.mark.gpu
@@ -85,16 +109,35 @@ def test_backward_through_a_residual_peaks_no_higher_than_before(layout):
         lambda y, other: y * 2 + other,  # or spare.
     ],
 )
-def test_only_a_spare_gradient_is_overwritten(weft_device, layout, tail):
+@pytest.mark.parametrize("is_first", [False, True])
+def test_only_a_spare_gradient_is_overwritten(weft_device, layout, tail, is_first):
     theirs = Block(8, 8).to(weft_device, torch.float64, memory_format=layout)
     x, dy = torch.randn(2, 3, 8, 4, 4, device=weft_device, dtype=torch.float64).unbind()
     found = []
     for model in (converted(theirs), theirs):
         leaf, given = x.contiguous(memory_format=layout).detach().requires_grad_(), dy.clone()
         other = leaf.sin()  # Its node is older, so it runs later.
-        found.append(torch.autograd.grad(tail(model(leaf), other), [leaf, *model.parameters()], given))
+        results = [tail(model(leaf), other)] + ([] if is_first else [model(leaf.cos())])
+        found.append(torch.autograd.grad(results, [leaf, *model.parameters()], [given] * len(results)))
         assert torch.equal(given, dy)
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("make", [lambda: Block(8, 8), frozen_block])
+def test_a_retained_graph_keeps_the_output_that_it_needs_again(weft_device, make):
+    theirs = make().to(weft_device, torch.float64)
+    x = torch.randn(3, 8, 4, 4, device=weft_device, dtype=torch.float64, requires_grad=True)
+    (expected,), loss = torch.autograd.grad(theirs(x).sin().sum(), x), converted(theirs)(x).sin().sum()
+    for retains in (True, True, False):
+        torch.testing.assert_close(torch.autograd.grad(loss, x, retain_graph=retains)[0], expected)
+
+
+def test_the_residual_alone_may_want_a_gradient(weft_device):
+    x, residual = torch.randn(2, 3, 5, 4, 1, device=weft_device)  # No mask fits this shape, so the output is kept.
+    norm = weft.torch.BatchNorm2d(5, affine=False).to(weft_device)
+    y = norm(x, residual=residual.requires_grad_(), relu=True)
+    y.backward(x)
+    assert torch.equal(residual.grad, x * (y > 0))
 
 
 class Unit(nn.Module):

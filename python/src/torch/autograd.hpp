@@ -1,14 +1,17 @@
 // The autograd of the forward operators.
 #pragma once
 
+#include <ATen/ops/threshold_backward.h>
 #include <torch/csrc/autograd/function.h>
 #include <torch/csrc/autograd/functions/utils.h>
+#include <torch/csrc/autograd/graph_task.h>
 #include <torch/csrc/autograd/saved_variable.h>
 #include <torch/csrc/dynamo/compiled_autograd.h>
 
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "decomposition.hpp"
 #include "passes.hpp"
@@ -115,6 +118,17 @@ inline bool only_scales(const norm& call) {
          (call.activation == activation::none || call.activation == activation::relu);
 }
 
+/// PyTorch frees a ReLU's output before it allocates for the norm. A fused backward with a residual holds that output
+/// and its scratch memory at once, which counts where memory peaks: in the first such node of a pass. It also holds one
+/// more tensor if the gradient is in another layout, as pooling gives, and so cannot become the residual's.
+inline bool should_free_output_first(const Tensor& grad_output, const Tensor& output) {
+  if (!has_memory(grad_output) || !has_memory(output) || is_transformed(grad_output)) return false;
+  thread_local std::array<std::optional<int>, 16> begun;  // Passes may nest, or take turns on a thread.
+  const int pass = torch::autograd::get_current_graph_task_id();
+  const bool is_first = std::exchange(begun[static_cast<std::size_t>(pass) % begun.size()], pass) != pass;
+  return is_first || (is_spare(grad_output) && !grad_output.is_contiguous(output.suggest_memory_format()));
+}
+
 /// A node like those of ATen's operators. `torch::autograd::Function` would take three microseconds more for each call.
 class norm_node final : public torch::autograd::Node {
  public:
@@ -200,13 +214,16 @@ class norm_node final : public torch::autograd::Node {
 
   variable_list apply(variable_list&& gradients) override {
     const std::scoped_lock lock(mutex_);
-    const kept_tensors<Tensor> kept = unpacked();
+    kept_tensors<Tensor> kept = unpacked();
     const per_gradient<bool> which = wanted();
-    // A gradient in another layout, as pooling gives, could not become the residual's.
-    const Tensor& output = kept[places::output];
-    if (Tensor& dy = gradients[0]; which[3] && output.defined() && is_spare(dy) && !is_transformed(dy))
-      dy = dy.contiguous(output.suggest_memory_format());
-    return gradients_of(how_, kept, gradients, which);
+    Tensor &dy = gradients[0], &output = kept[places::output];
+    if (!which[3] || !output.defined() || !dy.defined() || !should_free_output_first(dy, output))
+      return gradients_of(how_, kept, gradients, which);
+    dy = at::threshold_backward(dy, std::exchange(output, Tensor()), 0);
+    if (!torch::autograd::get_current_graph_task_keep_graph()) kept_[places::output].reset_data();
+    kept_settings without_relu = how_;
+    without_relu.activation = activation::none;
+    return gradients_of(without_relu, kept, gradients, which);
   }
 
   [[nodiscard]] per_gradient<bool> wanted() const {
