@@ -40,6 +40,22 @@ def test_worked_examples_of_the_negative_bit(device):
 
 
 @each_norm
+def test_a_norm_made_in_inference_mode_runs_outside_it(weft_device, name):
+    with torch.inference_mode():
+        theirs, x = made(name, weft_device).eval(), torch.randn(3, 4, 4, device=weft_device)
+        ours, expected = weft.torch.convert(copy.deepcopy(theirs)), theirs(x)
+    assert ours(x).grad_fn is None
+    assert_near(ours(x), expected)
+
+
+def test_the_profiler_sees_the_operator(weft_device):
+    norm, x = weft.torch.LayerNorm(4).to(weft_device), torch.randn(3, 4, device=weft_device)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        norm(x).sum().backward()
+    assert {"weft::_norm", "weft::_norm_backward"} <= {event.name for event in profile.events()}
+
+
+@each_norm
 def test_any_operand_may_be_negated(weft_device, way, name):
     x, dy = torch.randn(2, 3, 4, 4, device=weft_device)
 

@@ -257,16 +257,22 @@ inline forward_results forward_in_aten(const norm& call, at::MemoryFormat /*layo
   return {decomposed(rest), Tensor(), rest.input};
 }
 
-inline forward_results record_forward(const norm& call, at::MemoryFormat layout, bool saves) {
-  if (is_transforming() || call.has_tensor(is_transformed)) return forward_in_aten(call, layout, saves);
+/// `Run`, and a node for its results if a gradient may be asked for.
+template <forward_results (*Run)(const norm&, at::MemoryFormat, bool)>
+forward_results recorded(const norm& call, at::MemoryFormat layout, bool saves) {
   const bool records =
       at::GradMode::is_enabled() && call.has_tensor([](const Tensor& one) { return one.requires_grad(); });
   forward_results results = [&] {
     const at::AutoDispatchBelowADInplaceOrView below;
-    return dispatch_forward(call, layout, saves || records);
+    return Run(call, layout, saves || records);
   }();
   if (records) make_node<norm_node>(call)->record(call, results);
   return results;
+}
+
+inline forward_results record_forward(const norm& call, at::MemoryFormat layout, bool saves) {
+  if (is_transforming() || call.has_tensor(is_transformed)) return forward_in_aten(call, layout, saves);
+  return recorded<dispatch_forward>(call, layout, saves);
 }
 
 }  // namespace weft::python

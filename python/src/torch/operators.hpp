@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/native/Normalization.h>
+#include <ATen/record_function.h>
 
 #include "activation_names.hpp"
 #include "autograd.hpp"
@@ -153,10 +154,29 @@ inline bool can_run(const adding_norm& call) {
 
 inline adding_norm under_autocast(adding_norm call) { return call; }
 
-inline Tensor run(const norm& call) { return std::get<0>(dispatch_forward(call, layout_of_output(call), false)); }
+/// Whether the dispatcher would only lead to weft's own kernels: no mode, profiler or lazy view has a part in the call.
+inline bool is_ordinary(const norm& call) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet usual(
+      {CPU, CUDA, AutogradCPU, AutogradCUDA, AutocastCPU, AutocastCUDA, ADInplaceOrView, BackendSelect});
+  const c10::impl::LocalDispatchKeySet local = c10::impl::tls_local_dispatch_key_set();
+  if (!usual.isSupersetOf(local.included_)) return false;
+  const bool may_skip_autograd = local.excluded_.has(AutogradFunctionality) || call.input.is_inference();
+  if (may_skip_autograd && at::GradMode::is_enabled()) return false;
+  return !call.has_tensor([&](const Tensor& one) { return !usual.isSupersetOf(one.key_set()); }) &&
+         !at::getStepCallbacksUnlessEmpty(at::RecordScope::FUNCTION);
+}
+
+/// For a call that `can_run`. An ordinary one skips two rounds through the dispatcher.
+inline forward_results results_of(const norm& call) {
+  const at::MemoryFormat layout = layout_of_output(call);
+  return is_ordinary(call) ? recorded<run_forward>(call, layout, false) : dispatch_forward(call, layout, false);
+}
+
+inline Tensor run(const norm& call) { return std::get<0>(results_of(call)); }
 
 inline std::tuple<Tensor, Tensor> run(const adding_norm& call) {
-  auto [output, statistics, sum] = dispatch_forward(call, layout_of_output(call), false);
+  auto [output, statistics, sum] = results_of(call);
   return {std::move(output), std::move(sum)};
 }
 
