@@ -133,6 +133,41 @@ def test_a_change_to_the_module_is_honoured(on_host, meddle, is_later):
     assert_same_step(ours if is_later else converted(theirs), theirs, x)
 
 
+class Shifted(nn.LayerNorm):
+    """The operator alone gives its result, by channels or by rows."""
+
+    def __init__(self, size, axis):
+        super().__init__(size)
+        self.axis, self.shift, self.after = axis, 0.0, None
+
+    def forward(self, x):
+        y = super().forward(x.movedim(self.axis, -1)).movedim(-1, self.axis) + self.shift
+        return y if self.after is None else self.after(y)
+
+
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        lambda model: None,
+        lambda model: setattr(model, "eps", 0.5),
+        lambda model: setattr(model, "shift", 3.0),
+        lambda model: setattr(model, "shift", torch.ones_like(model.bias)),
+        lambda model: setattr(model, "after", nn.Tanh()),
+        lambda model: setattr(model, "bias", None),
+        lambda model: setattr(model, "weight", nn.Parameter(model.bias + 1)),
+        lambda model: torch.nn.utils.parametrize.register_parametrization(model, "weight", nn.Softplus()),
+    ],
+)
+@pytest.mark.parametrize("axis", [1, -1])
+@pytest.mark.parametrize("rank", [2, 3, 4, 5])
+def test_a_change_after_calls_on_weft_is_honoured(weft_device, meddle, axis, rank):
+    (ours, theirs), x = pair(lambda size: Shifted(size, axis), weft_device), torch.randn((6,) * rank).to(weft_device)
+    assert is_on_weft(ours, x)
+    assert is_on_weft(ours, x)
+    meddle(ours), meddle(theirs)
+    assert_same_step(ours, theirs, x)
+
+
 def test_other_arguments_shapes_and_a_new_forward_go_to_the_class(on_host, monkeypatch):
     (ours, theirs), x = pair(Scaled), torch.randn(4, 6)
     for call in (lambda m: m(x, 2), lambda m: m(x, gate=2), lambda m: m(x[:, :1]), lambda m: m(x[0])):

@@ -56,15 +56,11 @@ bool read(PyObject* object, std::optional<T>& value) {
 template <class T>
 using holder = std::conditional_t<std::is_same_v<T, at::IntArrayRef>, at::DimVector, std::decay_t<T>>;
 
-template <class Call, class... Arguments>
-std::optional<decltype(run(std::declval<Call>()))> run_if_possible(Call (*describe)(Arguments...),
-                                                                   std::span<PyObject* const> given) {
-  // A mode of `__torch_function__` must see the call, and does if it goes through `torch.ops`.
-  if (given.size() != sizeof...(Arguments) || at::impl::torch_function_mode_enabled() || is_transforming()) return {};
-  std::tuple<holder<Arguments>...> held;
-  auto next = given.begin();
-  if (!std::apply([&](auto&... each) { return (read(*next++, each) && ...); }, held)) return {};
-  const Call call = under_autocast(std::apply(describe, held));
+/// A mode of `__torch_function__` must see a call, and does if it goes through `torch.ops`.
+inline bool is_intercepted() { return at::impl::torch_function_mode_enabled() || is_transforming(); }
+
+template <class Call>
+std::optional<decltype(run(std::declval<Call>()))> attempt(const Call& call) {
   if (!can_run(call)) return {};
   const pybind11::gil_scoped_release unlocked;
   try {
@@ -73,6 +69,16 @@ std::optional<decltype(run(std::declval<Call>()))> run_if_possible(Call (*descri
     if (is_refusal(failure)) return {};
     throw;
   }
+}
+
+template <class Call, class... Arguments>
+std::optional<decltype(run(std::declval<Call>()))> run_if_possible(Call (*describe)(Arguments...),
+                                                                   std::span<PyObject* const> given) {
+  if (given.size() != sizeof...(Arguments) || is_intercepted()) return {};
+  std::tuple<holder<Arguments>...> held;
+  auto next = given.begin();
+  if (!std::apply([&](auto&... each) { return (read(*next++, each) && ...); }, held)) return {};
+  return attempt(under_autocast(std::apply(describe, held)));
 }
 
 inline PyObject* wrap(Tensor&& tensor) { return THPVariable_Wrap(std::move(tensor)); }

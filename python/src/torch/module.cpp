@@ -3,8 +3,8 @@
 #include <pybind11/pybind11.h>
 
 #include "eager.hpp"
+#include "foreign.hpp"
 #include "overrides.hpp"
-#include "signature.hpp"
 
 namespace weft::python {
 namespace {
@@ -79,7 +79,8 @@ void start(pybind11::module_& module, const pybind11::capsule& table) {
       module, library, "instance_norm",
       "Tensor input, Tensor? weight, Tensor? bias, float eps, str activation, float negative_slope");
 
-  add_function<signature>(module, "signature");
+  add_function<foreign_signature>(module, "foreign_signature");
+  add_function<foreign_norm>(module, "foreign_norm");
   module.def("enable", [](bool on_host) {
     if (!overrides) overrides = override_aten(on_host ? DispatchKey::CPU : DispatchKey::CUDA);
   });

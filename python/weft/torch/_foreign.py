@@ -1,7 +1,6 @@
 """Runs another library's norm on weft, at each call for which probing has shown how."""
 
 import copy
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import torch
@@ -17,72 +16,75 @@ from weft.torch._probing import Found, own_tensors, stand_in
 from weft.torch._recipes import NO_ACTIVATION
 
 _ABSENT = object()
-_ABSENCES = repeat(_ABSENT)
 
 
-class _Way(NamedTuple):
-    dtype: torch.dtype  # of the class's own result
-    is_direct: bool  # the operator alone gives that
+class _Probed(NamedTuple):
+    """What the functions of foreign.hpp read, in their order. Those from `axis` on are the recipe's."""
+
+    settings: dict[str, object]  # that the class's own code reads
+    absent: object  # stands for a setting that is not the module's own
+    axis: int
+    size: tuple[int, ...]
+    is_layer: bool
+    weight: str | None
+    bias: str | None
+    eps: str | float
+    offset: float
 
 
 class Foreign:
     """For one class, with the settings, tensors and children of the module that was probed."""
 
     def __init__(self, module: nn.Module, found: Found) -> None:
-        self.original, self.recipe, self._ranks = type(module), found.recipe, found.ranks
+        recipe, own = found.recipe, vars(module)
+        self.original, self.recipe, self._ranks = type(module), recipe, found.ranks
         self._forward, self._children, self._tensors = self.original.forward, [*module._modules], [*own_tensors(module)]
-        followed = {"eps", "momentum"} if self.recipe.kind == "batch" else {self.recipe.eps}  # The recipe reads these.
-        self._names = list(found.read - followed)
-        self._settings = [copy.copy(vars(module)[name]) if name in vars(module) else _ABSENT for name in self._names]
-        self._axis = 1 if self.recipe.axis == 1 else -len(self.recipe.size)
-        self._ways: dict[tuple[bytes, bool], _Way | None] = {}
+        followed = {"eps", "momentum"} if recipe.kind == "batch" else {recipe.eps}  # The recipe reads these.
+        settings = {name: copy.copy(own[name]) if name in own else _ABSENT for name in found.read - followed}
+        operands = recipe.weight, recipe.bias, recipe.eps, recipe.offset
+        self._probed = _Probed(settings, _ABSENT, recipe.axis, recipe.size, recipe.kind == "layer", *operands)
+        self._dtypes: dict[bytes, torch.dtype | None] = {}  # by signature
+        self._direct: set[bytes] = set()  # the signatures for which the operator alone gives the result
 
-    def _way(self, module: nn.Module, x: Any) -> _Way | None:
-        """None if the call is for the class's own code. It is not for compilers."""
+    def result_dtype(self, module: nn.Module, x: Any) -> torch.dtype | None:
+        """That of the class's own result, or None if the call is for the class's own code. It is not for compilers."""
         if (operators := _operators.loaded) is None and (not is_for_weft(x) or (operators := compiled()) is None):
             return None
         own = module.__dict__
-        if [*map(own.get, self._names, _ABSENCES)] != self._settings:
-            return None
         if self.original.forward is not self._forward or [*own["_modules"]] != self._children:
             return None
-        signature = operators.signature(
-            x, _operators.on_host, own["_parameters"], own["_buffers"], self._axis, len(self.recipe.size)
-        )
-        if signature is None:
+        if (signature := operators.foreign_signature(x, _operators.on_host, own, self._probed)) is None:
             return None
-        key = signature, own["training"]
         try:
-            return self._ways[key]
+            return self._dtypes[signature]
         except KeyError:
             pass
         try:
-            return self._ways.setdefault(key, self._find_way(module, x))
+            return self._dtypes.setdefault(signature, self._find_dtype(module, x, signature))
         except Exception:  # The class's own code will raise it again, with the real input.
             return None
 
-    def _find_way(self, module: nn.Module, x: Tensor) -> _Way | None:
+    def _find_dtype(self, module: nn.Module, x: Tensor, signature: bytes) -> torch.dtype | None:
         if x.dim() not in self._ranks or not self.recipe.suits(x.shape) or not x.is_floating_point():
             return None
         if [*own_tensors(module)] != self._tensors:
             return None
         with torch.no_grad(), _disable_current_modes():  # A mode that records ops must see the same in each call.
             small = torch.zeros(self.recipe.shape_of_rank(x.dim()), dtype=x.dtype, device=x.device)
-            dtype = self._forward(stand_in(module, self.original, torch.clone, nn.Identity), small).dtype
+            dtype: torch.dtype = self._forward(stand_in(module, self.original, torch.clone, nn.Identity), small).dtype
             if not suits_weft(small.to(torch.promote_types(x.dtype, dtype)), module):
                 return None
             # The operator follows autocast, and so may widen its input just as the class does.
-            y = None if self._children else self.recipe.run_directly(module, small)
-        return _Way(dtype, y is not None and y.dtype is dtype)
-
-    def result_dtype(self, module: nn.Module, x: Any) -> torch.dtype | None:
-        """That of the class's own result, or None if the call is for the class's own code."""
-        return None if (way := self._way(module, x)) is None else way.dtype
+            if self.recipe.is_by_rows and not self.recipe.keeps_order and not self._children:
+                y = _operators.loaded.foreign_norm(small, _operators.on_host, vars(module), self._probed, {signature})
+                if y is not None and y.dtype is dtype:
+                    self._direct.add(signature)
+        return dtype
 
     def can_fuse(self, module: nn.Module, x: Any) -> bool:
         if self.recipe.is_by_rows or not all(map(is_identity, module._modules.values())):
             return False
-        return self._way(module, x) is not None
+        return self.result_dtype(module, x) is not None
 
     def fused(
         self, module: nn.Module, x: Tensor, dtype: torch.dtype, last: Activation, residual: Tensor | None = None
@@ -104,12 +106,16 @@ class Foreign:
         return next_activation(list(module._modules.values()), 0) or (NO_ACTIVATION, 0)
 
     def forward(self, module: nn.Module, x: Any) -> Any:
-        if (way := self._way(module, x)) is None:
+        if (known := len(self._direct)) and self.original.forward is self._forward:
+            y = _operators.loaded.foreign_norm(x, _operators.on_host, module.__dict__, self._probed, self._direct)
+            if y is not None:
+                return y
+        if (dtype := self.result_dtype(module, x)) is None:
             return self.original.forward(module, x)
-        if way.is_direct and (y := self.recipe.run_directly(module, x)) is not None:
-            return y
+        if len(self._direct) > known:  # The first call runs the same ops as the later ones.
+            return self.forward(module, x)
         last, start = self.taken_in(module) if self._children else (NO_ACTIVATION, 0)
-        if (y := self.fused(module, x, way.dtype, last)) is None:
+        if (y := self.fused(module, x, dtype, last)) is None:
             return self._forward(module, x)
         children: Any = module._modules
         for name in self._children[start:]:

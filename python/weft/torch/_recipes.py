@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from torch import Tensor
 
-from weft.torch import _operators, _rule
+from weft.torch import _rule
 from weft.torch._activations import Activation
 from weft.torch._modules import batch_norm_of, member
 
@@ -72,32 +72,6 @@ class Recipe:
         there, back = _channels_to_the_end(x.dim())
         y = self._in_order(x.permute(there), weight, bias, eps)
         return None if y is None else y.permute(back)
-
-    def run_directly(self, module: Any, x: Tensor) -> Tensor | None:
-        """A shorter way, for a layer or RMS norm with a row-major result, where the operators are loaded and take x.
-
-        It gives None for any other call.
-        """
-        if self.keeps_order or self.kind not in ("layer", "rms"):
-            return None
-        own = module.__dict__
-        try:
-            weight = None if self.weight is None else own["_parameters"][self.weight]
-            bias = None if self.bias is None else own["_parameters"][self.bias]
-            eps = own[self.eps] if type(self.eps) is str else self.eps
-        except KeyError:
-            return None
-        if self.axis == 1:
-            there, back = _channels_to_the_end(x.dim())
-            x = x.permute(there)
-        y: Tensor | None = (
-            _operators.loaded.layer_norm(x, self.size, weight, bias, eps, self.offset)
-            if self.kind == "layer"
-            else _operators.loaded.rms_norm(x, self.size, weight, eps, self.offset)
-        )
-        if self.axis == 1 and y is not None:
-            y = y.permute(back)
-        return y
 
     def _in_order(self, x: Tensor, *rest: Any) -> Tensor | None:
         if not self.keeps_order or x.is_contiguous():
