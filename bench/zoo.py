@@ -27,7 +27,7 @@ from zoo_models import MODELS, VOCABULARY, Entry
 import weft.torch
 
 VARIANTS = ("eager", "enable", "convert", "compile", "convert_compile")
-ROUNDS = {"train": 9, "infer": 25}
+ROUNDS = {"train": 9, "infer": 45}
 CALLS = 2  # that are timed in a round
 MOST_ERROR = 1e-4  # Some models compute their norms in fp32 whatever they are given.
 WARMING_AT_ONCE = 5  # Each takes up to 18 GB.
