@@ -126,7 +126,7 @@ def serve(name: str, arguments: argparse.Namespace, room: Any, pipe: Connection)
         torch.cuda.empty_cache()
     pipe.send(errors)
     pipe.recv()
-    figures = {job: subject.measure(job, ROUNDS[job]) for job in arguments.jobs}
+    figures = {job: subject.measure(job, arguments.rounds or ROUNDS[job]) for job in arguments.jobs}
     torch.cuda.empty_cache()
     pipe.send(figures)
     pipe.recv()
@@ -170,7 +170,10 @@ def parsed_arguments() -> argparse.Namespace:
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--jobs", nargs="+", choices=ROUNDS, default=list(ROUNDS))
     parser.add_argument("--variants", nargs="+", choices=VARIANTS[1:], default=VARIANTS[1:3], help="beside eager")
+    parser.add_argument("--rounds", type=int, help=f"more give less noise (default: {ROUNDS})")
     arguments = parser.parse_args()
+    if arguments.rounds is not None and arguments.rounds < 1:
+        parser.error(f"--rounds is {arguments.rounds}, but must be at least 1")
     arguments.variants = ["eager", *arguments.variants]
     if not torch.cuda.is_available():
         parser.error("this PyTorch has no GPU")
