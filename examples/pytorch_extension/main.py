@@ -56,8 +56,9 @@ def run_all(device: str) -> None:
             compare(f"batch_norm, {layout}", ops.batch_norm, torch_batch_norm, [x, weight, bias], [mean, var])
 
     x = torch.full((5000, 5000), 3.0, device=device, requires_grad=True)
-    (gradient,) = torch.autograd.grad(ops.square3(x).mean(), x)
-    torch.testing.assert_close(gradient, torch.full_like(x, 7.2e-07), rtol=1e-6, atol=0)
+    # After `autograd.grad`, PyTorch's own thread may still hold the result at exit, and then aborts the process.
+    ops.square3(x).mean().backward()
+    torch.testing.assert_close(x.grad, torch.full_like(x, 7.2e-07), rtol=1e-6, atol=0)
     print("  the gradient of mean(3 x^2) at x = 3 is 7.2e-07")
 
 
