@@ -5,6 +5,7 @@
 #include <weft/norms.hpp>
 
 #include "../../detail/plan/normalize/options.hpp"
+#include "../support/sums.hpp"
 #include "../support/tensor.hpp"
 
 using namespace testing;
@@ -146,7 +147,7 @@ GPU_TEST("each strategy of a slab ends while SMs are held, with the bits that it
       if (has_no_cluster) one.check({sms - 1});
     }
   }
-  CHECK(seen.size() >= (attribute(cudaDevAttrClusterLaunch) != 0 ? 5 : 4));
+  CHECK(seen.size() >= (has_clusters() ? 5 : 4));
 }
 
 GPU_TEST("so do the planner's own choices, for rows and for more than the chip holds too") {

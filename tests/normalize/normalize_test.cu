@@ -42,7 +42,6 @@ struct times_factor {
   WEFT_HOST_DEVICE float operator()(factor of_group, float x) const { return of_group.value + x; }
 };
 
-/// It is compiled for the same architectures as the kernels.
 struct layouts {
   placement x, other;
   dims axes;
